@@ -1,0 +1,1 @@
+"""Reading and writing tables, predictions, data sets and model files."""

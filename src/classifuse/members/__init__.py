@@ -1,0 +1,1 @@
+"""Ready-made members: the bagged networks and the pools."""

@@ -1,0 +1,64 @@
+"""Threads for array work, and joblib tasks for work that may leave this machine."""
+
+import os
+from collections.abc import Callable, Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from typing import TypeAlias, TypeVar
+
+from classifuse.errors import ClassifuseError
+
+Item = TypeVar("Item")
+Output = TypeVar("Output")
+
+# Called with the steps done and the steps in all.
+Progress: TypeAlias = Callable[[int, int], None]
+
+_CORES = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+
+
+def count_jobs(n_jobs: int | None) -> int:
+    """Resolve `n_jobs`: None and -1 mean every core, -2 all but one."""
+    if n_jobs == 0:
+        raise ClassifuseError("The number of jobs cannot be 0; use -1 for every core.")
+    if n_jobs is None:
+        return _CORES
+    return n_jobs if n_jobs > 0 else max(1, _CORES + 1 + n_jobs)
+
+
+def row_blocks(n_rows: int, size: int) -> list[slice]:
+    """Cut rows into blocks. The cuts do not depend on the jobs, so neither do results."""
+    return [slice(start, min(start + size, n_rows)) for start in range(0, n_rows, size)]
+
+
+def map_threads(
+    function: Callable[[Item], Output], items: Sequence[Item], n_jobs: int | None = None
+) -> list[Output]:
+    """Map work that releases the GIL over threads of this process, in order.
+
+    joblib polls every 10 ms, which is longer than many whole kernels take.
+    """
+    n_threads = min(count_jobs(n_jobs), len(items))
+    if n_threads <= 1:
+        return [function(item) for item in items]
+    with ThreadPoolExecutor(n_threads) as pool:
+        return list(pool.map(function, items))
+
+
+def map_tasks(
+    function: Callable[..., Output],
+    arguments: Sequence[tuple[object, ...]],
+    n_jobs: int | None = None,
+    *,
+    prefer: str = "processes",
+    progress: Progress | None = None,
+) -> Iterator[Output]:
+    """Yield `function(*each)` in order, from joblib's active backend, which may be Dask."""
+    from joblib import Parallel, delayed
+
+    run = Parallel(
+        n_jobs=-1 if n_jobs is None else count_jobs(n_jobs), prefer=prefer, return_as="generator"
+    )
+    for done, output in enumerate(run(delayed(function)(*each) for each in arguments), start=1):
+        if progress:
+            progress(done, len(arguments))
+        yield output
