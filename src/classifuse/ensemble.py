@@ -1,0 +1,246 @@
+"""Members and a fuser as one scikit-learn classifier."""
+
+from collections.abc import Mapping, Sequence
+from typing import Any, Self
+
+import numpy as np
+from numpy.typing import ArrayLike
+from scipy import sparse
+from sklearn.base import BaseEstimator, ClassifierMixin
+from sklearn.frozen import FrozenEstimator
+from sklearn.utils import get_tags
+from sklearn.utils.validation import check_is_fitted
+
+from classifuse.arrays import Array, Floats
+from classifuse.errors import ClassifuseError
+from classifuse.fusion import DEFAULT_FUSER, make_fuser
+from classifuse.fusion.base import Fuser
+from classifuse.members.checks import check_features
+from classifuse.members.fitting import Rows, as_table, seeded_copy
+from classifuse.members.training import (
+    Member,
+    Pool,
+    as_members,
+    as_rows,
+    fit_members,
+    member_profiles,
+    out_of_fold_profiles,
+    with_known_classes,
+)
+from classifuse.profiles import Profiles
+from classifuse.resampling import CV, make_splits
+
+# The `cv` of the published protocol: the fuser learns from the rows that trained the members.
+TRAINING_ROWS = "training"
+
+
+class FusionClassifier(ClassifierMixin, BaseEstimator):
+    """Train members, then a fuser on what they say about rows that they have not seen.
+
+    Args:
+        members: Classifiers, each alone, as (name, classifier) or as (name, classifier, columns);
+            or a `BaggedMLP`, whose networks are then the members. A member that is already fitted
+            is kept as it is, but the fuser learns from copies trained fold by fold, in case it
+            has seen these rows. Wrap it in `FrozenEstimator` to say that it has not.
+        fuser: A method's name, or a fuser.
+        cv: The folds that give the fuser its profiles, as `make_splits` takes them; or
+            "training", the published protocol, which uses the members' own training rows.
+        n_jobs: How many members train at once; None is every core.
+        random_state: Seeds the folds, and any member or fuser that has no seed of its own.
+
+    Attributes:
+        estimators_: The fitted members by name.
+        fuser_: The fitted fuser.
+    """
+
+    def __init__(
+        self,
+        members: Pool,
+        fuser: str | Fuser = DEFAULT_FUSER,
+        cv: CV = 5,
+        *,
+        n_jobs: int | None = None,
+        random_state: int | None = None,
+    ) -> None:
+        self.members = members
+        self.fuser = fuser
+        self.cv = cv
+        self.n_jobs = n_jobs
+        self.random_state = random_state
+
+    @classmethod
+    def from_fitted(
+        cls, members: Sequence[Member], fuser: Fuser, *, uses_features: bool = False
+    ) -> Self:
+        """Join the result of `fit_members` and a fitted fuser, with no more training.
+
+        Members that the fuser does not use are left out. Set `uses_features` if the fuser was
+        fitted with `features=X`.
+        """
+        wanted = getattr(fuser, "members_", None)
+        kept = [m for m in members if wanted is None or m.networks or m.name in wanted]
+        recipe = [(m.name, seeded_copy(m.estimator, None), m.columns) for m in kept]
+        model = cls(recipe[0][1] if kept[0].networks else recipe, seeded_copy(fuser, None))
+        return model._keep(kept, fuser, uses_features)
+
+    def fit(
+        self,
+        X: Any,
+        y: ArrayLike,
+        sample_weight: ArrayLike | None = None,
+        groups: ArrayLike | None = None,
+    ) -> Self:
+        """Train the members and the fuser. No group is split between a fold's two sides."""
+        members, fuser = as_members(self.members), self._new_fuser()
+        rows, classes = as_rows(X, y, sample_weight, groups)
+        check_features(self, rows.X, reset=True, skip_check_array=True)
+        options: dict[str, Any] = {
+            "sample_weight": rows.weights,
+            "groups": rows.groups,
+            "random_state": self.random_state,
+            "n_jobs": self.n_jobs,
+        }
+        on_training_rows = isinstance(self.cv, str) and self.cv == TRAINING_ROWS
+        splits = []
+        if not on_training_rows:
+            splits = make_splits(
+                self.cv, rows.y, groups=rows.groups, random_state=self.random_state
+            )
+        classes = with_known_classes(classes, members)
+        fitted = self._fit_the_unfitted(members, rows, options)
+
+        frozen = all(isinstance(member.estimator, FrozenEstimator) for member in members)
+        if on_training_rows or frozen or not learns(fuser):
+            profiles = member_profiles(fitted, rows.X, classes)
+            y, weights, groups, seen = rows.y, rows.weights, rows.groups, None
+        else:
+            profiles = out_of_fold_profiles(members, rows.X, rows.y, splits, **options)
+            y, weights, groups = rows.y[profiles.ids], profiles.sample_weight, profiles.groups
+            seen = profiles.ids
+        features = numeric_features(rows.X)
+        if features is not None and not np.isfinite(features).all():
+            features = None
+        if features is not None and seen is not None:
+            features = features[seen]
+        fuser.fit(profiles, y, features=features, sample_weight=weights, groups=groups)
+        return self._keep(fitted, fuser, features is not None)
+
+    def profiles(self, X: Any) -> Profiles:
+        """Every member's support for every class, on these rows."""
+        check_is_fitted(self)
+        table = as_table(X)
+        if table.ndim > 1 if isinstance(table, np.ndarray) else True:
+            check_features(self, table, reset=False, skip_check_array=True)
+        members = [
+            Member(name, estimator, self.columns_[name], tuple(self.networks_))
+            for name, estimator in self.estimators_.items()
+        ]
+        profiles = member_profiles(members, table, self.classes_)
+        wanted = getattr(self.fuser_, "members_", None)
+        if wanted is None or len(wanted) == len(profiles.members):
+            return profiles
+        return profiles.keep_members([profiles.members.index(name) for name in wanted])
+
+    def predict_proba(self, X: Any) -> Floats:
+        """Each row's fused probability for each of `classes_`."""
+        profiles = self.profiles(X)
+        return self.fuser_.predict_proba(profiles, features=self._features(X))
+
+    def predict(self, X: Any) -> Array:
+        """Each row's fused class."""
+        profiles = self.profiles(X)
+        return self.fuser_.predict(profiles, features=self._features(X))
+
+    def get_params(self, deep: bool = True) -> dict[str, Any]:
+        """Also each member under its name, and its parameters as `name__parameter`."""
+        params: dict[str, Any] = super().get_params(deep)
+        for member in self._named_members() if deep else []:
+            params[member.name] = member.estimator
+            if hasattr(member.estimator, "get_params"):
+                inner = member.estimator.get_params()
+                params.update({f"{member.name}__{key}": value for key, value in inner.items()})
+        return params
+
+    def set_params(self, **params: Any) -> Self:
+        """Takes all that `get_params` gives, and `fuser__option` also for a fuser given by name."""
+        for name in ("members", "fuser"):
+            if name in params:
+                setattr(self, name, params.pop(name))
+        if isinstance(self.fuser, str) and any(key.startswith("fuser__") for key in params):
+            self.fuser = make_fuser(self.fuser)
+        members = self._named_members()
+        if any(member.name in params for member in members):
+            self.members = [(m.name, params.pop(m.name, m.estimator), m.columns) for m in members]
+        super().set_params(**params)
+        return self
+
+    def __sklearn_tags__(self) -> Any:
+        tags = super().__sklearn_tags__()
+        estimators = [member.estimator for member in self._named_members()] or [self.members]
+        if all(hasattr(estimator, "__sklearn_tags__") for estimator in estimators):
+            for name in ("allow_nan", "sparse"):
+                accepted = all(getattr(get_tags(each).input_tags, name) for each in estimators)
+                setattr(tags.input_tags, name, accepted)
+        return tags
+
+    def _named_members(self) -> list[Member]:
+        """The members that parameters can address. A faulty pool is reported by `fit`, not here."""
+        if not isinstance(self.members, list | tuple | Mapping):
+            return []
+        try:
+            members = as_members(self.members)
+        except ClassifuseError:
+            return []
+        own = super().get_params(deep=False)
+        return [] if any(member.name in own for member in members) else members
+
+    def _new_fuser(self) -> Fuser:
+        if isinstance(self.fuser, str):
+            return make_fuser(self.fuser, random_state=self.random_state, n_jobs=self.n_jobs)
+        if not isinstance(self.fuser, Fuser):
+            raise ClassifuseError(
+                f"fuser must be a method's name or come from make_fuser, not {self.fuser!r}. "
+                "To fuse with a scikit-learn classifier, give it to the stacking method."
+            )
+        fuser: Fuser = seeded_copy(self.fuser, self.random_state)
+        return fuser
+
+    @staticmethod
+    def _fit_the_unfitted(
+        members: list[Member], rows: Rows, options: dict[str, Any]
+    ) -> list[Member]:
+        unfitted = [member for member in members if not hasattr(member.estimator, "classes_")]
+        trained = fit_members(unfitted, rows.X, rows.y, **options) if unfitted else []
+        by_name = {member.name: member for member in trained}
+        return [by_name.get(member.name, member) for member in members]
+
+    def _keep(self, members: Sequence[Member], fuser: Fuser, uses_features: bool) -> Self:
+        # Plain containers only, so that a model file needs no trust in further types.
+        self.estimators_ = {member.name: member.estimator for member in members}
+        self.columns_ = {member.name: member.columns for member in members}
+        self.networks_ = list(members[0].networks)
+        self.fuser_ = fuser
+        self.uses_features_ = uses_features
+        self.classes_ = fuser.classes_
+        return self
+
+    def _features(self, X: Any) -> Floats | None:
+        return numeric_features(as_table(X)) if self.uses_features_ else None
+
+
+def learns(fuser: Fuser) -> bool:
+    """Whether the fuser needs honest training profiles. A fixed rule saves us the folds."""
+    return type(fuser)._fit is not Fuser._fit or type(fuser).fit is not Fuser.fit
+
+
+def numeric_features(X: Any) -> Floats | None:
+    """X as numbers, for the fusers that look at features; None if it is text or sparse."""
+    if sparse.issparse(X):
+        return None
+    table = np.asarray(X)
+    if table.ndim != 2:
+        return None
+    try:
+        return table.astype(np.float64, copy=False)
+    except (TypeError, ValueError):
+        return None

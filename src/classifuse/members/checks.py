@@ -1,0 +1,64 @@
+"""Checks on what an estimator is given, in the words that scikit-learn's contract expects."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike
+from sklearn.utils.multiclass import type_of_target
+from sklearn.utils.validation import assert_all_finite, column_or_1d, validate_data
+
+from classifuse.arrays import Array, Floats, Ints
+from classifuse.errors import ClassifuseError
+from classifuse.labels import encode_labels
+
+
+@contextmanager
+def _as_our_error() -> Iterator[None]:
+    try:
+        yield
+    except ValueError as error:
+        raise ClassifuseError(str(error)) from error
+
+
+def check_features(estimator: Any, X: Any, **options: Any) -> Any:
+    """scikit-learn's `validate_data`, raising our error."""
+    with _as_our_error():
+        return validate_data(estimator, X, **options)
+
+
+def check_classes(y: ArrayLike | None, n_rows: int) -> tuple[Array, Ints]:
+    """The sorted classes, at least two, and each row's index among them."""
+    if y is None:
+        raise ClassifuseError("Training requires y to be passed, but the target y is None.")
+    with _as_our_error():
+        labels = column_or_1d(y, warn=True)
+        if labels.dtype.kind == "f":
+            assert_all_finite(labels, input_name="y")
+            if type_of_target(labels) == "continuous":
+                raise ValueError("y is continuous, but a classifier needs classes.")
+    if len(labels) != n_rows:
+        raise ClassifuseError(f"X has {n_rows} rows, but y has {len(labels)}.")
+    classes, codes = encode_labels(labels)
+    if len(classes) < 2:
+        raise ClassifuseError(f"y has only one class, {str(classes[0])!r}; at least 2 are needed.")
+    return classes, codes
+
+
+def check_weights(sample_weight: ArrayLike | None, n_rows: int) -> Floats | None:
+    """One finite, non-negative weight for each row."""
+    if sample_weight is None:
+        return None
+    weights = np.asarray(sample_weight, dtype=np.float64)
+    if weights.shape != (n_rows,):
+        raise ClassifuseError(f"sample_weight has shape {weights.shape} for {n_rows} rows.")
+    if not np.isfinite(weights).all() or (weights < 0).any() or not weights.any():
+        raise ClassifuseError("Each sample weight must be finite, at least 0, and not all zero.")
+    return weights
+
+
+def total_weight(weights: Floats) -> int:
+    """How many rows the weights stand for: their sum, kept within 1 to 10 times the rows."""
+    n_rows = np.count_nonzero(weights)
+    return round(float(np.clip(weights.sum(), n_rows, 10 * n_rows)))
