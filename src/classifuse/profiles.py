@@ -32,6 +32,7 @@ class Profiles:
             and those rows share a group.
         sample_weight: Each row's weight.
         kinds: What each member's file held, so that later files are read the same way.
+        positive: The class that a lone column of scores stood for, if a file had one.
         notes: How each input was read, in sentences for the user.
     """
 
@@ -46,6 +47,7 @@ class Profiles:
     repeats: Array | None = None
     sample_weight: Floats | None = None
     kinds: tuple[ScoreKind, ...] | None = None
+    positive: Any = None
     notes: tuple[str, ...] = ()
 
     def __post_init__(self) -> None:
