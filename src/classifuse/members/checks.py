@@ -10,6 +10,7 @@ from sklearn.utils.multiclass import type_of_target
 from sklearn.utils.validation import assert_all_finite, column_or_1d, validate_data
 
 from classifuse.arrays import Array, Floats, Ints
+from classifuse.dataset import Dataset, Feature
 from classifuse.errors import ClassifuseError
 from classifuse.labels import encode_labels
 
@@ -62,3 +63,17 @@ def total_weight(weights: Floats) -> int:
     """How many rows the weights stand for: their sum, kept within 1 to 10 times the rows."""
     n_rows = np.count_nonzero(weights)
     return round(float(np.clip(weights.sum(), n_rows, 10 * n_rows)))
+
+
+def numeric_dataset(X: ArrayLike, y: ArrayLike, notes: tuple[str, ...] = ()) -> Dataset:
+    """A `Dataset` whose features are all numbers."""
+    try:
+        table = np.asarray(X, dtype=np.float64)
+    except (TypeError, ValueError) as error:
+        raise ClassifuseError(
+            "X must hold numbers; read_dataset takes tables with text."
+        ) from error
+    if table.ndim != 2 or not table.size:
+        raise ClassifuseError(f"X must be (rows, features), but has shape {table.shape}.")
+    features = tuple(Feature(f"x{column + 1}") for column in range(table.shape[1]))
+    return Dataset(table, np.asarray(y), features, notes=notes)
