@@ -23,7 +23,7 @@ _HOMES = {
     "read_predictions": "io.predictions",
     "save": "io.model_file",
     "study": "workflows.study",
-    "train": "workflows.train",
+    "train": "io.table_model",
 }
 __all__ = [*_HOMES, *_SUBPACKAGES]
 

@@ -1,7 +1,7 @@
 """Threads for array work, and joblib tasks for work that may leave this machine."""
 
 import os
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from typing import TypeAlias, TypeVar
 
@@ -53,12 +53,16 @@ def map_tasks(
     progress: Progress | None = None,
 ) -> Iterator[Output]:
     """Yield `function(*each)` in order, from joblib's active backend, which may be Dask."""
-    from joblib import Parallel, delayed
+    outputs: Iterable[Output]
+    if n_jobs == 1:  # Dask ignores n_jobs, and would send a task's inner work out again.
+        outputs = (function(*each) for each in arguments)
+    else:
+        from joblib import Parallel, delayed
 
-    run = Parallel(
-        n_jobs=-1 if n_jobs is None else count_jobs(n_jobs), prefer=prefer, return_as="generator"
-    )
-    for done, output in enumerate(run(delayed(function)(*each) for each in arguments), start=1):
+        jobs = -1 if n_jobs is None else count_jobs(n_jobs)
+        run = Parallel(n_jobs=jobs, prefer=prefer, return_as="generator")
+        outputs = run(delayed(function)(*each) for each in arguments)
+    for done, output in enumerate(outputs, start=1):
         if progress:
             progress(done, len(arguments))
         yield output
