@@ -1,5 +1,6 @@
 """Fusers reduce (samples, members, classes) to (samples, classes). This is the table of them."""
 
+from dataclasses import replace
 from importlib import import_module
 from inspect import signature
 from typing import TYPE_CHECKING, Any
@@ -7,7 +8,11 @@ from typing import TYPE_CHECKING, Any
 from classifuse.errors import ClassifuseError
 
 if TYPE_CHECKING:
+    from numpy.typing import ArrayLike
+
+    from classifuse.arrays import Floats
     from classifuse.fusion.base import Fuser
+    from classifuse.profiles import Profiles
 
 # Name -> "module.Class" in this package. A module loads when one of its fusers is asked for.
 FUSERS = {
@@ -61,3 +66,19 @@ def make_fuser(name: str = DEFAULT_FUSER, **options: Any) -> "Fuser":
                 f"{name} has no option {option!r}. Its options are: {', '.join(known)}."
             )
     return cls(**options)
+
+
+def fuse(profiles: "ArrayLike | Profiles", method: str = "mean", **options: Any) -> "Floats":
+    """Apply a fixed rule, which needs no labels: (samples, members, classes) to probabilities."""
+    from classifuse.fusion.inputs import check_values
+    from classifuse.profiles import Profiles
+
+    rows = profiles if isinstance(profiles, Profiles) else check_values(profiles)
+    names = replace(rows[:0], y=None) if isinstance(rows, Profiles) else rows[:0]
+    return make_fuser(method, **options).fit(names).predict_proba(rows)
+
+
+def __getattr__(name: str) -> Any:
+    if name in ("oracle_correct", "oracle_error"):
+        return getattr(import_module(f"{__name__}.oracle"), name)
+    raise AttributeError(f"module {__name__!r} has no attribute {name!r}")

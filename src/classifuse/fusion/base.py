@@ -1,36 +1,30 @@
-"""What all fusers share: checking input, aligning it by name, blocks, threads and ties."""
+"""What all fusers share: fitting, aligning by name, blocks, threads, and rows with no support."""
 
-from dataclasses import dataclass
-from typing import NamedTuple, Self
+from collections.abc import Callable
+from typing import Any, ClassVar, Self
 
 import numpy as np
 from numpy.typing import ArrayLike
 from sklearn.base import BaseEstimator, ClassifierMixin
 from sklearn.exceptions import NotFittedError
+from sklearn.utils.metadata_routing import UNUSED
 
-from classifuse.arrays import Array, Bools, Floats, Ints
+from classifuse.arrays import Array, Floats, Ints
 from classifuse.errors import ClassifuseError
-from classifuse.labels import encode_labels
-from classifuse.parallel import map_threads, row_blocks
+from classifuse.fusion import inputs
+from classifuse.fusion.batch import (
+    BLOCK_CELLS,
+    Batch,
+    Training,
+    cache_blocks,
+    make_batch,
+    top_classes,
+)
+from classifuse.kernels.batches import normalise
+from classifuse.parallel import map_threads
 from classifuse.profiles import Profiles
 
-
-class Batch(NamedTuple):
-    """Checked rows, as a fuser's hooks see them. Hooks never write to these arrays."""
-
-    values: Floats  # C-contiguous float32 or float64, >= 0. A missing member is NaN throughout.
-    present: Bools | None  # (rows, members), or None when no member is missing.
-    features: Floats | None
-
-
-@dataclass(frozen=True)
-class Training:
-    """Checked training rows. Each has a positive weight and at least one member."""
-
-    batch: Batch
-    codes: Ints  # Indices into classes_. A class may have no rows.
-    weights: Floats | None
-    groups: Array | None
+__all__ = ["Batch", "Fuser", "Training"]
 
 
 class Fuser(ClassifierMixin, BaseEstimator):
@@ -38,24 +32,57 @@ class Fuser(ClassifierMixin, BaseEstimator):
 
     A subclass writes `_support` and, if it learns, `_fit`. It keeps what it learns in attributes
     that end in `_` and hold arrays, plain values or other fusers, so that it can be saved.
+
+    Attributes:
+        classes_: The labels, in the order of the profiles' class axis and of `predict_proba`.
+        priors_: Each class's share of the training rows' weight.
+        n_members_: The length of the member axis.
+        members_: The members' names, if the fuser was fitted on `Profiles`.
+        member_kinds_: What each member's file held, if they were read from files.
+        positive_: The class that a file's lone score column stood for, if there was one.
     """
 
-    _block_cells = 2**18  # Small enough that a block stays in cache between checking and fusing.
+    learns: ClassVar[bool] = True  # A fuser that does not can be fitted without y.
+    uses_features: ClassVar[bool] = False  # Others ignore `features`.
+    _block_cells = BLOCK_CELLS
+
+    # scikit-learn takes every argument that is not called X or y for metadata to route.
+    __metadata_request__fit: ClassVar = {"profiles": UNUSED}
+    __metadata_request__predict: ClassVar = {"profiles": UNUSED}
+    __metadata_request__predict_proba: ClassVar = {"profiles": UNUSED}
 
     def __init__(self, *, random_state: int | None = None, n_jobs: int | None = None) -> None:
         self.random_state = random_state
         self.n_jobs = n_jobs
 
+    def _prepare(self) -> None:
+        """Check the options, with or without y. classes_, priors_ and n_members_ are set."""
+
     def _fit(self, training: Training) -> None:
-        """Learn from the rows. classes_, priors_ and n_members_ are already set."""
+        """Learn from the rows, which have at least two classes."""
 
     def _support(self, batch: Batch) -> Floats:
         """Non-negative (rows, classes) for one block, on one thread. Rows need not sum to one."""
         raise NotImplementedError
 
+    def _probabilities(self, batch: Batch) -> Floats:
+        """The supports of one block, scaled to sum to one."""
+        support = np.ascontiguousarray(self._support(batch), np.float64)
+        probabilities = np.empty(support.shape)
+        if normalise(support, probabilities):
+            # All classes tie at zero, as when each has a veto, and ties go to the mean support.
+            tied = ~probabilities.any(axis=1)
+            totals = np.nansum(batch.values[tied], axis=1, dtype=np.float64)
+            probabilities[tied] = totals / totals.sum(axis=1, keepdims=True)
+        return probabilities
+
     def _decide(self, batch: Batch) -> Ints:
         """The index of each row's class, for one block."""
-        return self._probabilities(batch).argmax(axis=1)
+        return top_classes(self._probabilities(batch), batch.values)
+
+    def _decide_from_priors(self) -> int:
+        """The index of the class for a row on which no member supports any class."""
+        return int(self.priors_.argmax())
 
     def fit(
         self,
@@ -67,58 +94,148 @@ class Fuser(ClassifierMixin, BaseEstimator):
         groups: ArrayLike | None = None,
         classes: ArrayLike | None = None,
     ) -> Self:
-        """Learn from profiles and their true classes."""
-        named = isinstance(profiles, Profiles)
-        if isinstance(profiles, Profiles):
-            y = profiles.y if y is None else y
-            classes = profiles.classes
-        if y is None:
-            raise ClassifuseError("fit needs the true classes, y.")
-        batch = _batch(np.asarray(profiles), None if features is None else np.asarray(features))
-        self.classes_, codes = encode_labels(y, classes)
-        self.n_members_ = batch.values.shape[1]
-        self.members_ = list(profiles.members) if named else None
-        self.member_kinds_ = list(profiles.kinds) if named and profiles.kinds else None
-        weights = None if sample_weight is None else np.asarray(sample_weight, dtype=float)
-        counts = np.bincount(codes, weights, len(self.classes_))
-        self.priors_ = counts / counts.sum()
-        self._fit(Training(batch, codes, weights, None if groups is None else np.asarray(groups)))
+        """Learn from profiles and their true classes.
+
+        Args:
+            profiles: Non-negative supports, (samples, members, classes). A member that is NaN for
+                every class is missing on that row; NaN for only some classes means zero.
+                `Profiles` also supply their own y, sample weights, groups and classes.
+            y: Each row's class. A fixed rule needs none.
+            features: (samples, features), for the fusers that look at them.
+            sample_weight: How many rows each row counts for.
+            groups: Rows that a fuser's own cross-validation keeps together.
+            classes: The labels along the class axis. By default, those of y in sorted order.
+        """
+        self._forget()
+        given = inputs.check_input(
+            profiles, y, classes=classes, sample_weight=sample_weight, groups=groups
+        )
+        try:
+            self._describe(given, profiles if isinstance(profiles, Profiles) else None)
+            self._prepare()
+            if self.learns:
+                self._fit(self._training_rows(given, features))
+            else:
+                for rows in cache_blocks(given.values):
+                    make_batch(given.values[rows], None, rows.start)  # Only to check them.
+        except BaseException:
+            self._forget()  # Half a fit would predict, and wrongly.
+            raise
         return self
 
     def predict_proba(
         self, profiles: ArrayLike | Profiles, *, features: ArrayLike | None = None
     ) -> Floats:
-        """Each row's probability for each of `classes_`."""
-        return self._by_blocks(self._probabilities, profiles, features)
+        """Each row's probability for each of `classes_`. A row with no support gets the priors."""
+        return self._by_blocks(self._probabilities, profiles, features, lambda: self.priors_)
 
     def predict(
         self, profiles: ArrayLike | Profiles, *, features: ArrayLike | None = None
     ) -> Array:
         """Each row's class."""
-        return self.classes_[self._by_blocks(self._decide, profiles, features)]
+        chosen = self._by_blocks(self._decide, profiles, features, self._decide_from_priors)
+        labels: Array = self.classes_[chosen]
+        return labels
 
-    def _probabilities(self, batch: Batch) -> Floats:
-        support = np.asarray(self._support(batch), dtype=np.float64)
-        return support / support.sum(axis=1, keepdims=True)
+    def __sklearn_tags__(self) -> Any:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.two_d_array = False
+        tags.input_tags.three_d_array = True
+        tags.input_tags.allow_nan = True
+        tags.input_tags.positive_only = True
+        tags.target_tags.required = self.learns
+        return tags
 
-    def _by_blocks(self, hook, profiles, features):
-        if not hasattr(self, "classes_"):
-            raise NotFittedError("Call fit first.")
-        values = np.asarray(profiles)
-        features = None if features is None else np.asarray(features)
-        blocks = row_blocks(len(values), max(1, self._block_cells // values[0].size))
-        return np.concatenate(
-            map_threads(
-                lambda rows: hook(
-                    _batch(values[rows], None if features is None else features[rows])
-                ),
-                blocks,
-                self.n_jobs,
+    def _forget(self) -> None:
+        for name in [name for name in vars(self) if name.endswith("_")]:
+            delattr(self, name)
+
+    def _describe(self, given: inputs.Input, named: Profiles | None) -> None:
+        counts = np.ones(len(given.classes))
+        if given.codes is not None:
+            counts = np.bincount(given.codes, given.weights, len(counts)).astype(np.float64)
+        self.classes_: Array = given.classes
+        self.priors_: Floats = counts / counts.sum()
+        self.n_members_ = int(given.values.shape[1])
+        self.members_ = None if named is None else list(named.members)
+        self.member_kinds_ = list(named.kinds) if named is not None and named.kinds else None
+        self.positive_ = None if named is None else named.positive
+
+    def _training_rows(self, given: inputs.Input, features: ArrayLike | None) -> Training:
+        values, _, codes, weights, groups = given
+        if codes is None:
+            raise ClassifuseError(
+                f"{type(self).__name__} learns from the true classes, so fit needs y. "
+                "Only the fixed rules, such as mean and majority, work without them."
             )
-        )
+        batch, usable = make_batch(values, self._check_features(features, len(values)))
+        if weights is not None and not weights.all():
+            usable = weights > 0 if usable is None else usable & (weights > 0)
+        if usable is not None:
+            batch, codes = batch.take(usable), codes[usable]
+            weights = None if weights is None else weights[usable]
+            groups = None if groups is None else groups[usable]
+        if len(codes) == 0:
+            raise ClassifuseError("Every member is missing or all zero on every training row.")
+        if (codes == codes[0]).all():
+            raise inputs.single_class_error(self.classes_[codes[0]])
+        return Training(batch, codes, weights, groups)
 
+    def _check_features(self, features: ArrayLike | None, n_rows: int) -> Floats | None:
+        if features is None or not self.uses_features:
+            return None
+        return inputs.check_features(features, n_rows)
 
-def _batch(values: Array, features: Floats | None) -> Batch:
-    values = np.ascontiguousarray(values, np.float32 if values.dtype == np.float32 else np.float64)
-    present = ~np.isnan(values[:, :, 0])
-    return Batch(values, None if present.all() else present, features)
+    def _align(self, profiles: ArrayLike | Profiles) -> tuple[Array, tuple[Any, ...] | None]:
+        """The array and, unless it has it already, the index that gives it the training order."""
+        if not hasattr(self, "priors_"):
+            raise NotFittedError(f"This {type(self).__name__} is not fitted yet. Call fit first.")
+        shape = (self.n_members_, len(self.priors_))
+        usual = type(profiles) is np.ndarray and profiles.dtype.kind == "f"
+        if usual and profiles.shape[1:] == shape:  # Kept short, for single rows.
+            return profiles, None
+        values = inputs.check_values(profiles)
+        members, classes = list(range(values.shape[1])), list(range(values.shape[2]))
+        in_place = (members, classes)
+        if isinstance(profiles, Profiles):
+            classes = inputs.class_positions(profiles.classes, self.classes_)
+            if self.members_ is not None:
+                members = inputs.member_positions(profiles.members, self.members_)
+        if (len(members), len(classes)) != shape:
+            raise ClassifuseError(
+                f"The profiles have shape {values.shape}, but the fuser was fitted on "
+                f"{shape[0]} members and {shape[1]} classes."
+            )
+        if (members, classes) == in_place:
+            return values, None
+        return values, (slice(None), *np.ix_(members, classes))
+
+    def _by_blocks(
+        self,
+        hook: Callable[[Batch], Array],
+        profiles: ArrayLike | Profiles,
+        features: ArrayLike | None,
+        uninformed: Callable[[], Any],
+    ) -> Array:
+        """Run a hook on checked blocks of rows. Rows with no support get `uninformed()` instead."""
+        values, order = self._align(profiles)
+        table = None if features is None else self._check_features(features, len(values))
+        if order is None and 0 < values.size <= self._block_cells:
+            batch, informed = make_batch(values, table)
+            if informed is None:
+                return hook(batch)
+        default = np.asarray(uninformed())
+        answers = np.empty((len(values), *default.shape), dtype=default.dtype)
+
+        def answer(rows: slice) -> None:
+            block = values[rows] if order is None else values[rows][order]
+            batch, informed = make_batch(block, None if table is None else table[rows], rows.start)
+            if informed is None:
+                answers[rows] = hook(batch)
+                return
+            answers[rows] = default
+            if informed.any():
+                answers[rows][informed] = hook(batch.take(informed))
+
+        map_threads(answer, cache_blocks(values, self._block_cells), self.n_jobs)
+        return answers
