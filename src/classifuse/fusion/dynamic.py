@@ -1,0 +1,159 @@
+"""Dynamic selection: for each row, trust the members that were right on its neighbours."""
+
+from typing import ClassVar
+
+import numpy as np
+
+from classifuse.arrays import Floats
+from classifuse.errors import ClassifuseError
+from classifuse.fusion.base import Batch, Fuser, Training
+from classifuse.fusion.batch import member_votes
+from classifuse.fusion.clustering import Clustering, distinct_keys, hash_rows
+from classifuse.fusion.neighbours import NeighbourFuser, NeighbourSearch, check_count
+from classifuse.kernels import neighbour_votes
+from classifuse.kernels.kmeans import add_rows
+
+_UNLIKE_RANGES = 10
+_BLOCK_ROWS = 2048
+
+
+class DynamicSelection(NeighbourFuser):
+    """Weighs the members by their record on the k nearest training rows.
+
+    Rows are near by their features if `fit` gets features, and by their profiles otherwise.
+
+    Args:
+        k: How many training rows make a neighbourhood.
+        voting: `hard` adds up the chosen members' votes, as published; `soft` their supports.
+        scale_features: Whether to give every feature the same range. By default they are scaled
+            if one's range is over ten times another's, which points to unlike units.
+
+    Attributes:
+        points_: The distinct training features or profiles, flattened.
+        counts_: How many rows lie at each point.
+        hits_: (points, members): the weight of a point's rows on which a member was right.
+        totals_: The weight of each point's rows.
+        feature_scales_: The factor for each feature, or None if profiles are searched.
+    """
+
+    uses_features = True
+    _rule: ClassVar[int]
+
+    def __init__(
+        self,
+        k: int = 7,
+        *,
+        voting: str = "hard",
+        scale_features: bool | None = None,
+        random_state: int | None = None,
+        n_jobs: int | None = None,
+    ) -> None:
+        super().__init__(random_state=random_state, n_jobs=n_jobs)
+        self.k = k
+        self.voting = voting
+        self.scale_features = scale_features
+
+    @property
+    def _block_cells(self) -> int:  # type: ignore[override]
+        """The search costs far more than a pass over the rows, so small blocks share it evenly."""
+        return min(Fuser._block_cells, _BLOCK_ROWS * self.n_members_ * len(self.priors_))
+
+    def _fit(self, training: Training) -> None:
+        check_count(self.k, "k")
+        if self.voting not in ("hard", "soft"):
+            raise ClassifuseError(f"voting must be 'hard' or 'soft', not {self.voting!r}.")
+        values, present, features = training.batch
+        self.feature_scales_ = None if features is None else self._scales(features)
+        # Equal rows become one point, and hashes order the points, so row order decides nothing.
+        if features is None:
+            first, places = distinct_keys(Clustering(training, 0, self.n_jobs).keys)
+            points = values[first].astype(np.float64)
+            if present is not None:
+                points = np.where(np.isnan(points), np.nanmean(points, 1, keepdims=True), points)
+        else:
+            rng = np.random.default_rng(0)
+            multipliers = rng.integers(2**64, size=features.shape[1], dtype=np.uint64)
+            first, places = distinct_keys(hash_rows(features, multipliers, self.n_jobs))
+            points = features[first] * self.feature_scales_
+            empty = np.isnan(points)
+            if empty.any():
+                means = np.nansum(points, axis=0) / np.maximum((~empty).sum(axis=0), 1)
+                points = np.where(empty, means, points)
+        self.points_ = points.reshape(len(first), -1)
+        self.counts_ = np.bincount(places)
+
+        right = (member_votes(values) == training.codes[:, None]).astype(values.dtype)
+        weights = np.ones(len(right)) if training.weights is None else training.weights
+        self.hits_, totals = (np.zeros((len(first), self.n_members_)) for _ in range(2))
+        add_rows(right, np.arange(len(right)), places, weights, self.hits_, totals)
+        self.totals_ = totals[:, 0].copy()
+        self._index_points()
+
+    def _scales(self, features: Floats) -> Floats:
+        ranges = np.fmax.reduce(features).astype(np.float64) - np.fmin.reduce(features)
+        varies = ranges > 0
+        scale = self.scale_features
+        if scale is None:
+            scale = varies.any() and ranges[varies].max() > _UNLIKE_RANGES * ranges[varies].min()
+        scales: Floats = varies / np.where(varies & bool(scale), ranges, 1)
+        return scales
+
+    def _make_search(self) -> NeighbourSearch:
+        return NeighbourSearch(self.points_)
+
+    def _queries(self, batch: Batch) -> Floats:
+        if self.feature_scales_ is None:
+            return batch.values
+        needed = len(self.feature_scales_)
+        if batch.features is None or batch.features.shape[1] != needed:
+            given = "none" if batch.features is None else batch.features.shape[1]
+            raise ClassifuseError(
+                f"The fuser looks for neighbours among {needed} features, but got {given}. "
+                "Pass features= with the columns that it was fitted on."
+            )
+        return batch.features * self.feature_scales_
+
+    def _support(self, batch: Batch) -> Floats:
+        queries, votes = self._queries(batch), member_votes(batch.values)
+        hard = self.voting == "hard"
+        # Where all votes agree, it does not matter whose count.
+        disputed = np.flatnonzero((votes != votes[:, :1]).any(axis=1) | (not hard))
+        weights = (votes >= 0).astype(np.float64)
+        if len(disputed):
+            found = self._search.nearest(queries[disputed], int(self.k))[0]
+            record = (self.counts_, self.hits_, self.totals_)
+            neighbour_votes.weigh_members(
+                self._rule, int(self.k), found, *record, disputed, weights
+            )
+        if hard:
+            return neighbour_votes.add_votes(votes, weights, len(self.priors_))
+        values = batch.values if batch.present is None else np.nan_to_num(batch.values)
+        support: Floats = np.einsum("rm,rmc->rc", weights, values)
+        return support
+
+
+class OverallLocalAccuracy(DynamicSelection):
+    """`ola`: the member that is right on most neighbours decides, and tied members vote.
+
+    Woods, Kegelmeyer and Bowyer (1997).
+    """
+
+    _rule = neighbour_votes.MOST_HITS
+
+
+class KnoraEliminate(DynamicSelection):
+    """`knora-e`: the members that are right on all neighbours vote; k shrinks until one is.
+
+    Ko, Sabourin and Britto (2008).
+    """
+
+    _rule = neighbour_votes.LONGEST_RUN
+
+
+class KnoraUnion(DynamicSelection):
+    """`knora-u`: each member has one vote for each neighbour on which it is right.
+
+    Ko, Sabourin and Britto (2008). Among profiles, this is KNOP (Cavalin et al. 2013).
+    """
+
+    _rule = neighbour_votes.EVERY_HIT

@@ -1,0 +1,92 @@
+"""Squared Euclidean distances in float32, from a tile of rows to a panel of points.
+
+Differences are squared directly. The usual |x|² − 2x·t + |t|² would lose the small distances
+between saturated profiles to cancellation, and a BLAS product would depend on a row's batch.
+"""
+
+from typing import Any
+
+import numpy as np
+from llvmlite import ir
+from numba import types
+
+from classifuse.arrays import Floats
+from classifuse.kernels.compile import kernel
+from classifuse.kernels.lanes import LANES, _lanes, _operation, load, padded, spread, store
+
+# A tile against a panel keeps eight vectors of sums in registers.
+TILE = 4
+PANEL = 2 * LANES
+
+
+@_operation(_lanes)
+def larger(builder: Any, value: Any, other: Any) -> Any:
+    """The larger in each lane; `other` where either is NaN."""
+    return builder.select(builder.fcmp_ordered(">", value, other), value, other)
+
+
+@_operation(types.int64)
+def not_above(builder: Any, value: Any, limit: Any) -> Any:
+    """One bit for each lane, set unless the lane is above `limit`."""
+    bits = builder.bitcast(builder.fcmp_unordered("<=", value, limit), ir.IntType(LANES))
+    return builder.zext(bits, ir.IntType(64))
+
+
+def make_panels(points: Floats) -> Floats:
+    """Transpose each PANEL points, so that [panel × columns + column] holds a column of them."""
+    n_panels = -(-len(points) // PANEL)
+    panels = padded(n_panels * points.shape[1], PANEL)
+    by_point = panels.reshape(n_panels, -1, PANEL).transpose(0, 2, 1)
+    whole, rest = divmod(len(points), PANEL)
+    by_point[:whole] = points[: whole * PANEL].reshape(whole, PANEL, points.shape[1])
+    by_point[whole:, :rest] = points[whole * PANEL :]
+    return panels
+
+
+@kernel(forceinline=True)
+def _add_square(sums: Any, value: float, lows: Any, highs: Any, boxes: bool) -> Any:
+    if not boxes:
+        left, right = lows[0] - value, lows[1] - value
+    else:
+        left = larger(larger(lows[0] - value, value - highs[0]), 0.0)
+        right = larger(larger(lows[1] - value, value - highs[1]), 0.0)
+    return sums[0] + left * left, sums[1] + right * right
+
+
+@kernel(forceinline=True)
+def tile_distances(
+    rows: Floats, first: int, panels: Floats, highs: Floats, boxes: bool, panel: int, out: Floats
+) -> None:
+    """Fill out[TILE, PANEL] for the rows from `first` on.
+
+    With `boxes`, the distances are to the boxes from `panels` up to `highs`, and a NaN in a row
+    adds nothing.
+    """
+    n_columns = rows.shape[1]
+    top = np.uint64(first)  # Unsigned indices spare the checks for negative ones.
+    second, third, fourth = top + np.uint64(1), top + np.uint64(2), top + np.uint64(3)
+    a = b = c = d = (spread(0.0), spread(0.0))
+    for column in range(n_columns):
+        line = panel * n_columns + column
+        low = (load(panels, line, 0), load(panels, line, LANES))
+        high = (load(highs, line, 0), load(highs, line, LANES))
+        a = _add_square(a, rows[top, column], low, high, boxes)
+        b = _add_square(b, rows[second, column], low, high, boxes)
+        c = _add_square(c, rows[third, column], low, high, boxes)
+        d = _add_square(d, rows[fourth, column], low, high, boxes)
+    store(out, 0, 0, a[0])
+    store(out, 0, LANES, a[1])
+    store(out, 1, 0, b[0])
+    store(out, 1, LANES, b[1])
+    store(out, 2, 0, c[0])
+    store(out, 2, LANES, c[1])
+    store(out, 3, 0, d[0])
+    store(out, 3, LANES, d[1])
+
+
+@kernel(forceinline=True)
+def within(distances: Floats, row: int, limit: float) -> int:
+    """One bit for each of a tile row's PANEL distances that is not above `limit`."""
+    left: int = not_above(load(distances, row, 0), limit)
+    right: int = not_above(load(distances, row, LANES), limit)
+    return left | right << LANES
