@@ -1,6 +1,7 @@
 """Members and a fuser as one scikit-learn classifier."""
 
 from collections.abc import Mapping, Sequence
+from dataclasses import replace
 from typing import Any, Self
 
 import numpy as np
@@ -77,7 +78,7 @@ class FusionClassifier(ClassifierMixin, BaseEstimator):
         Members that the fuser does not use are left out. Set `uses_features` if the fuser was
         fitted with `features=X`.
         """
-        wanted = getattr(fuser, "members_", None)
+        wanted = fuser.members_
         kept = [m for m in members if wanted is None or m.networks or m.name in wanted]
         recipe = [(m.name, seeded_copy(m.estimator, None), m.columns) for m in kept]
         model = cls(recipe[0][1] if kept[0].networks else recipe, seeded_copy(fuser, None))
@@ -110,20 +111,20 @@ class FusionClassifier(ClassifierMixin, BaseEstimator):
         fitted = self._fit_the_unfitted(members, rows, options)
 
         frozen = all(isinstance(member.estimator, FrozenEstimator) for member in members)
-        if on_training_rows or frozen or not learns(fuser):
-            profiles = member_profiles(fitted, rows.X, classes)
-            y, weights, groups, seen = rows.y, rows.weights, rows.groups, None
+        if on_training_rows or frozen or not fuser.learns:
+            profiles = replace(
+                member_profiles(fitted, rows.X, classes),
+                ids=np.arange(len(rows.y)),
+                y=rows.y,
+                groups=rows.groups,
+                sample_weight=rows.weights,
+            )
         else:
             profiles = out_of_fold_profiles(members, rows.X, rows.y, splits, **options)
-            y, weights, groups = rows.y[profiles.ids], profiles.sample_weight, profiles.groups
-            seen = profiles.ids
-        features = numeric_features(rows.X)
-        if features is not None and not np.isfinite(features).all():
-            features = None
-        if features is not None and seen is not None:
-            features = features[seen]
-        fuser.fit(profiles, y, features=features, sample_weight=weights, groups=groups)
-        return self._keep(fitted, fuser, features is not None)
+        features = numeric_features(rows.X) if fuser.uses_features else None
+        measurable = features is not None and bool(np.isfinite(features).all())
+        seen = features[profiles.ids] if features is not None and measurable else None
+        return self._keep(fitted, fuser.fit(profiles, profiles.y, features=seen), measurable)
 
     def profiles(self, X: Any) -> Profiles:
         """Every member's support for every class, on these rows."""
@@ -135,11 +136,7 @@ class FusionClassifier(ClassifierMixin, BaseEstimator):
             Member(name, estimator, self.columns_[name], tuple(self.networks_))
             for name, estimator in self.estimators_.items()
         ]
-        profiles = member_profiles(members, table, self.classes_)
-        wanted = getattr(self.fuser_, "members_", None)
-        if wanted is None or len(wanted) == len(profiles.members):
-            return profiles
-        return profiles.keep_members([profiles.members.index(name) for name in wanted])
+        return member_profiles(members, table, self.classes_)
 
     def predict_proba(self, X: Any) -> Floats:
         """Each row's fused probability for each of `classes_`."""
@@ -226,11 +223,6 @@ class FusionClassifier(ClassifierMixin, BaseEstimator):
 
     def _features(self, X: Any) -> Floats | None:
         return numeric_features(as_table(X)) if self.uses_features_ else None
-
-
-def learns(fuser: Fuser) -> bool:
-    """Whether the fuser needs honest training profiles. A fixed rule saves us the folds."""
-    return type(fuser)._fit is not Fuser._fit or type(fuser).fit is not Fuser.fit
 
 
 def numeric_features(X: Any) -> Floats | None:

@@ -12,24 +12,41 @@ from numba import types
 
 from classifuse.arrays import Floats
 from classifuse.kernels.compile import kernel
-from classifuse.kernels.lanes import LANES, _lanes, _operation, load, padded, spread, store
+from classifuse.kernels.lanes import LANES, lanes, operation, load, padded, spread, store
 
 # A tile against a panel keeps eight vectors of sums in registers.
 TILE = 4
 PANEL = 2 * LANES
 
 
-@_operation(_lanes)
+@operation(lanes)
 def larger(builder: Any, value: Any, other: Any) -> Any:
     """The larger in each lane; `other` where either is NaN."""
     return builder.select(builder.fcmp_ordered(">", value, other), value, other)
 
 
-@_operation(types.int64)
+@operation(lanes)
+def smaller(builder: Any, value: Any, other: Any) -> Any:
+    """The smaller in each lane; `other` where either is NaN."""
+    return builder.select(builder.fcmp_ordered("<", value, other), value, other)
+
+
+@operation(types.int64)
 def not_above(builder: Any, value: Any, limit: Any) -> Any:
     """One bit for each lane, set unless the lane is above `limit`."""
     bits = builder.bitcast(builder.fcmp_unordered("<=", value, limit), ir.IntType(LANES))
     return builder.zext(bits, ir.IntType(64))
+
+
+@operation(types.int64)
+def count_bits(builder: Any, bits: Any) -> Any:
+    return builder.ctpop(bits)
+
+
+@operation(types.int64)
+def lowest_bit(builder: Any, bits: Any) -> Any:
+    """The position of the lowest bit that is set."""
+    return builder.cttz(bits, ir.IntType(1)(0))
 
 
 def make_panels(points: Floats) -> Floats:
@@ -37,6 +54,7 @@ def make_panels(points: Floats) -> Floats:
     n_panels = -(-len(points) // PANEL)
     panels = padded(n_panels * points.shape[1], PANEL)
     by_point = panels.reshape(n_panels, -1, PANEL).transpose(0, 2, 1)
+    by_point[-1] = np.inf  # Spare lanes are never the nearest.
     whole, rest = divmod(len(points), PANEL)
     by_point[:whole] = points[: whole * PANEL].reshape(whole, PANEL, points.shape[1])
     by_point[whole:, :rest] = points[whole * PANEL :]
@@ -55,11 +73,11 @@ def _add_square(sums: Any, value: float, lows: Any, highs: Any, boxes: bool) -> 
 
 @kernel(forceinline=True)
 def tile_distances(
-    rows: Floats, first: int, panels: Floats, highs: Floats, boxes: bool, panel: int, out: Floats
-) -> None:
-    """Fill out[TILE, PANEL] for the rows from `first` on.
+    rows: Floats, first: int, lows: Floats, highs: Floats, boxes: bool, panel: int
+) -> Any:
+    """The distances from the TILE rows from `first` on to a panel of `lows`, for `store_tile`.
 
-    With `boxes`, the distances are to the boxes from `panels` up to `highs`, and a NaN in a row
+    With `boxes`, they are distances to the boxes from `lows` up to `highs`, and a NaN in a row
     adds nothing.
     """
     n_columns = rows.shape[1]
@@ -68,25 +86,26 @@ def tile_distances(
     a = b = c = d = (spread(0.0), spread(0.0))
     for column in range(n_columns):
         line = panel * n_columns + column
-        low = (load(panels, line, 0), load(panels, line, LANES))
+        low = (load(lows, line, 0), load(lows, line, LANES))
         high = (load(highs, line, 0), load(highs, line, LANES))
         a = _add_square(a, rows[top, column], low, high, boxes)
         b = _add_square(b, rows[second, column], low, high, boxes)
         c = _add_square(c, rows[third, column], low, high, boxes)
         d = _add_square(d, rows[fourth, column], low, high, boxes)
-    store(out, 0, 0, a[0])
-    store(out, 0, LANES, a[1])
-    store(out, 1, 0, b[0])
-    store(out, 1, LANES, b[1])
-    store(out, 2, 0, c[0])
-    store(out, 2, LANES, c[1])
-    store(out, 3, 0, d[0])
-    store(out, 3, LANES, d[1])
+    return a, b, c, d
 
 
 @kernel(forceinline=True)
-def within(distances: Floats, row: int, limit: float) -> int:
-    """One bit for each of a tile row's PANEL distances that is not above `limit`."""
-    left: int = not_above(load(distances, row, 0), limit)
-    right: int = not_above(load(distances, row, LANES), limit)
+def store_tile(tile: Any, out: Floats, first: int, column: int) -> None:
+    """Write a tile to out[first : first + TILE, column : column + PANEL], unchecked."""
+    for row in range(TILE):
+        store(out, first + row, column, tile[row][0])
+        store(out, first + row, column + LANES, tile[row][1])
+
+
+@kernel(forceinline=True)
+def within(distances: Floats, row: int, column: int, limit: float) -> int:
+    """One bit for each of PANEL distances from `column` on, set unless it is above `limit`."""
+    left: int = not_above(load(distances, row, column), limit)
+    right: int = not_above(load(distances, row, column + LANES), limit)
     return left | right << LANES

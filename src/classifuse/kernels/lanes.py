@@ -25,7 +25,7 @@ class _LanesType(types.Type):
     pass
 
 
-_lanes = _LanesType("Lanes")
+lanes = _LanesType("Lanes")
 register_model(_LanesType)(lambda manager, kind: models.PrimitiveModel(manager, kind, _FLOATS))
 
 
@@ -37,7 +37,7 @@ def padded(rows: int, columns: int) -> Floats:
     return store[start : start + rows * width].reshape(rows, width)
 
 
-def _operation(result: Any) -> Callable[[Callable[..., Any]], Callable[..., Any]]:
+def operation(result: Any) -> Callable[[Callable[..., Any]], Callable[..., Any]]:
     """Turn `emit(builder, *values)` into a function that kernels can call.
 
     Integers stay indices, floats are copied to every lane, and arrays arrive as Numba's structs.
@@ -52,8 +52,8 @@ def _operation(result: Any) -> Callable[[Callable[..., Any]], Callable[..., Any]
             return result(types.StarArgTuple.from_types(kinds)), generate
 
         declare.__name__ = emit.__name__
-        operation: Callable[..., Any] = intrinsic(declare)
-        return operation
+        function: Callable[..., Any] = intrinsic(declare)
+        return function
 
     return define
 
@@ -73,25 +73,25 @@ def _address(builder: Any, matrix: Any, row: Any, column: Any) -> Any:
     return builder.bitcast(builder.gep(matrix.data, [offset]), _FLOATS.as_pointer())
 
 
-@_operation(_lanes)
+@operation(lanes)
 def load(builder: Any, matrix: Any, row: Any, column: Any) -> Any:
     """matrix[row, column : column + LANES] of a C-ordered float32 matrix, unchecked."""
     return builder.load(_address(builder, matrix, row, column), align=4)
 
 
-@_operation(types.void)
+@operation(types.void)
 def store(builder: Any, matrix: Any, row: Any, column: Any, value: Any) -> None:
     """The reverse of `load`."""
     builder.store(value, _address(builder, matrix, row, column), align=4)
 
 
-@_operation(_lanes)
+@operation(lanes)
 def spread(_builder: Any, number: Any) -> Any:
     """One float in every lane."""
     return number
 
 
-@_operation(types.float32)
+@operation(types.float32)
 def total(builder: Any, value: Any) -> Any:
     """The sum of the lanes."""
     for half in (8, 4, 2, 1):
@@ -100,20 +100,20 @@ def total(builder: Any, value: Any) -> Any:
     return builder.extract_element(value, ir.IntType(32)(0))
 
 
-@_operation(_lanes)
+@operation(lanes)
 def clip(builder: Any, value: Any, low: Any, high: Any) -> Any:
     value = builder.select(builder.fcmp_ordered(">", value, low), value, low)
     return builder.select(builder.fcmp_ordered("<", value, high), value, high)
 
 
-@_operation(_lanes)
+@operation(lanes)
 def nearest_whole(builder: Any, value: Any) -> Any:
     signature = ir.FunctionType(_FLOATS, [_FLOATS])
     rint = cgutils.get_or_insert_function(builder.module, signature, f"llvm.rint.v{LANES}f32")
     return builder.call(rint, [value])
 
 
-@_operation(_lanes)
+@operation(lanes)
 def power_of_two(builder: Any, whole: Any) -> Any:
     """2 ** whole, written straight into the exponent bits."""
     exponent = builder.add(builder.fptosi(whole, _INTEGERS), _INTEGERS([127] * LANES))
@@ -121,12 +121,12 @@ def power_of_two(builder: Any, whole: Any) -> Any:
 
 
 def _define_operator(symbol: Any, instruction: str) -> None:
-    @_operation(_lanes)
+    @operation(lanes)
     def apply(builder: Any, left: Any, right: Any) -> Any:
         return getattr(builder, instruction)(left, right, flags=["contract"])
 
     def implement(left: Any, right: Any) -> Any:
-        return (lambda left, right: apply(left, right)) if _lanes in (left, right) else None
+        return (lambda left, right: apply(left, right)) if lanes in (left, right) else None
 
     overload(symbol, strict=False)(implement)
 

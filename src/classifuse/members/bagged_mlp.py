@@ -14,7 +14,8 @@ from classifuse.errors import ClassifuseError
 from classifuse.kernels import network
 from classifuse.kernels.lanes import padded
 from classifuse.limits import MAX_MEMBERS, check_limit
-from classifuse.members.checks import check_classes, check_features, check_weights, total_weight
+from classifuse.members.checks import check_features, check_target, total_weight
+from classifuse.metrics.inputs import check_weights
 from classifuse.parallel import map_threads, row_blocks
 from classifuse.profiles import Profiles
 
@@ -69,7 +70,7 @@ class BaggedMLP(ClassifierMixin, BaseEstimator):
         """Train the networks. A row of weight 2 counts as two rows."""
         self._check_settings()
         table = check_features(self, X, reset=True, dtype=np.float64)
-        self.classes_, codes = check_classes(y, len(table))
+        self.classes_, codes = check_target(y, len(table))
         weights = check_weights(sample_weight, len(table))
         if weights is None:
             weights = np.ones(len(table))

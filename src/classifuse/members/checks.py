@@ -29,7 +29,7 @@ def check_features(estimator: Any, X: Any, **options: Any) -> Any:
         return validate_data(estimator, X, **options)
 
 
-def check_classes(y: ArrayLike | None, n_rows: int) -> tuple[Array, Ints]:
+def check_target(y: ArrayLike | None, n_rows: int) -> tuple[Array, Ints]:
     """The sorted classes, at least two, and each row's index among them."""
     if y is None:
         raise ClassifuseError("Training requires y to be passed, but the target y is None.")
@@ -41,22 +41,12 @@ def check_classes(y: ArrayLike | None, n_rows: int) -> tuple[Array, Ints]:
                 raise ValueError("y is continuous, but a classifier needs classes.")
     if len(labels) != n_rows:
         raise ClassifuseError(f"X has {n_rows} rows, but y has {len(labels)}.")
+    if not n_rows:
+        raise ClassifuseError("There are no rows to train on.")
     classes, codes = encode_labels(labels)
     if len(classes) < 2:
         raise ClassifuseError(f"y has only one class, {str(classes[0])!r}; at least 2 are needed.")
     return classes, codes
-
-
-def check_weights(sample_weight: ArrayLike | None, n_rows: int) -> Floats | None:
-    """One finite, non-negative weight for each row."""
-    if sample_weight is None:
-        return None
-    weights = np.asarray(sample_weight, dtype=np.float64)
-    if weights.shape != (n_rows,):
-        raise ClassifuseError(f"sample_weight has shape {weights.shape} for {n_rows} rows.")
-    if not np.isfinite(weights).all() or (weights < 0).any() or not weights.any():
-        raise ClassifuseError("Each sample weight must be finite, at least 0, and not all zero.")
-    return weights
 
 
 def total_weight(weights: Floats) -> int:

@@ -8,7 +8,6 @@ from typing import Any, Self
 
 import numpy as np
 from scipy import sparse
-from scipy.special import softmax
 from sklearn.base import clone
 from sklearn.calibration import CalibratedClassifierCV
 from sklearn.dummy import DummyClassifier
@@ -23,6 +22,7 @@ from classifuse.arrays import Array, Floats, Ints
 from classifuse.errors import ClassifuseError, listing
 from classifuse.labels import match_labels
 from classifuse.members.checks import total_weight
+from classifuse.metrics.scores import to_probabilities
 from classifuse.profiles import ScoreKind
 from classifuse.resampling import Resampling, make_splits
 
@@ -171,19 +171,27 @@ def supports(model: Any, X: Any, classes: Array) -> Floats:
         return in_class_order(np.eye(len(said))[codes], said, classes)
     if kind == "probabilities":
         return in_class_order(np.asarray(model.predict_proba(X)), model.classes_, classes)
+    return to_probabilities(logits(model, X, classes), "logits")
+
+
+def logits(model: Any, X: Any, classes: Array) -> Floats:
+    """The same on the log scale, where a model's margins keep their full precision."""
+    if score_kind(model) != "logits":
+        with np.errstate(divide="ignore"):
+            return np.log(supports(model, X, classes))
     margins = np.asarray(model.decision_function(X), dtype=np.float64)
     if margins.ndim == 1:
         margins = np.column_stack([np.zeros_like(margins), margins])
-    return in_class_order(softmax(margins, axis=1), model.classes_, classes)
+    return in_class_order(margins, model.classes_, classes, unseen=-np.inf)
 
 
-def in_class_order(values: Floats, known: Array, classes: Array) -> Floats:
+def in_class_order(values: Floats, known: Array, classes: Array, unseen: float = 0) -> Floats:
     """Move the last axis from the model's own classes to `classes`."""
     if np.array_equal(known, classes):
         return values
     positions = match_labels(known, classes)
     if (positions < 0).any():
         raise ClassifuseError(f"It knows {listing(known)}, but the classes are {listing(classes)}.")
-    placed = np.zeros((*values.shape[:-1], len(classes)), values.dtype)
+    placed = np.full((*values.shape[:-1], len(classes)), unseen, values.dtype)
     placed[..., positions] = values
     return placed

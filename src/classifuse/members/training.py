@@ -15,7 +15,7 @@ from classifuse.errors import ClassifuseError, listing
 from classifuse.labels import match_labels
 from classifuse.limits import MAX_MEMBERS, check_limit
 from classifuse.members.bagged_mlp import BaggedMLP, network_names
-from classifuse.members.checks import check_classes, check_weights
+from classifuse.members.checks import check_target
 from classifuse.members.fitting import (
     Rows,
     as_table,
@@ -29,6 +29,7 @@ from classifuse.members.fitting import (
     take_columns,
     take_rows,
 )
+from classifuse.metrics.inputs import check_weights
 from classifuse.parallel import Progress, map_tasks
 from classifuse.profiles import Profiles, ScoreKind
 from classifuse.resampling import Split, gather, is_time_ordered
@@ -82,7 +83,7 @@ def as_rows(
     """The checked rows, and their classes."""
     table = as_table(X)
     n_rows = table.shape[0]
-    classes, codes = check_classes(y, n_rows)
+    classes, codes = check_target(y, n_rows)
     group_names = None if groups is None else np.asarray(groups)
     if group_names is not None and group_names.shape != (n_rows,):
         raise ClassifuseError(f"groups has shape {group_names.shape} for {n_rows} rows.")

@@ -15,6 +15,7 @@ from classifuse.members.fitting import (
     blaming,
     fit_copy,
     last_step,
+    logits,
     one_native_thread,
     score_kind,
     supports,
@@ -23,17 +24,17 @@ from classifuse.members.fitting import (
 from classifuse.members.training import as_rows
 from classifuse.metrics import Predictions, score
 from classifuse.metrics.inputs import find_positive
+from classifuse.metrics.scores import to_probabilities
 from classifuse.parallel import Progress
-from classifuse.resampling import CV, OutOfFold, Split, is_time_ordered, make_splits, out_of_fold
+from classifuse.resampling import CV, Split, is_time_ordered, make_splits, out_of_fold
 from classifuse.workflows.evaluate import evaluate
 from classifuse.workflows.evaluation import Evaluation
 
 _FOLD_METRICS = ("accuracy", "error", "auc", "log_loss")
-# Pooled AUC is withheld once the folds alone would cost a model with no skill this much of it.
-_TOLERATED_BIAS = 0.02
+_TOLERATED_BIAS = 0.02  # Of AUC.
 _POOLING_BIAS = (
-    "the folds hold unlike shares of the classes, so scores from different folds cannot be ranked "
-    "together: a model with no skill would get an AUC of {:.2f}. Use stratified folds"
+    "a class that is common in a fold is rare in its training rows, so scores from these folds "
+    "cannot be ranked together (that may cost {:.2f} of AUC); use a few stratified folds"
 )
 
 
@@ -47,7 +48,8 @@ class CrossValidation(Evaluation):
     Attributes:
         rows: The row's number in X.
         predicted: Its predicted class.
-        probabilities: Its probability for each of `classes`; None if the estimator gives none.
+        probabilities: Its probability for each of `classes`; the softmax of the margins where
+            the estimator has only those, and None where it has only labels.
         folds, repeats: Where it was tested, counting from 0.
         per_fold: Accuracy, error, AUC and log loss in each split; NaN where undefined.
     """
@@ -100,12 +102,18 @@ def cross_validate(
         work = partial(_fit_and_predict, estimator, rows, classes, random_state)
         found = out_of_fold(work, splits, n_jobs=n_jobs, progress=progress)
 
-    truth, predicted = np.searchsorted(classes, rows.y), found.values[:, -1].astype(np.intp)
-    scores = None if score_kind(estimator) == "labels" else found.values[:, :-1]
+    kind, predicted = score_kind(estimator), found.values[:, -1].astype(np.intp)
+    scores = probabilities = None if kind == "labels" else found.values[:, :-1]
+    if scores is not None and kind == "logits":
+        probabilities = to_probabilities(scores, kind)
     weights = None if rows.weights is None else rows.weights[found.rows]
+    codes = np.searchsorted(classes, rows.y)
     pooled = Predictions(
-        truth[found.rows], predicted, len(classes), scores, weights, positive_index
+        codes[found.rows], predicted, len(classes), probabilities, weights, positive_index
     )
+    # Each tested row's place in `splits`.
+    tested_in = np.unique(found.repeats * len(splits) + found.folds, return_inverse=True)[1]
+    shares = np.array([_class_shares(codes, rows.weights, split, len(classes)) for split in splits])
     # A row that is tested again is not new evidence, so the intervals resample its tests together.
     units = found.rows if found.repeats.any() else None
     evaluation = evaluate(
@@ -114,9 +122,10 @@ def cross_validate(
         classes,
         positive,
         labels=None if scores is None else classes[predicted],
+        kind="logits" if kind == "logits" else None,
         sample_weight=weights,
         groups=units if rows.groups is None else rows.groups[found.rows],
-        no_ranking=None if scores is None else _pooling_bias(truth, len(classes), splits),
+        no_ranking=_pooling_bias(pooled, shares, tested_in),
         random_state=random_state,
         n_jobs=n_jobs,
         **options,
@@ -125,48 +134,55 @@ def cross_validate(
         **{field.name: getattr(evaluation, field.name) for field in fields(evaluation)},
         rows=found.rows,
         predicted=classes[predicted],
-        probabilities=scores,
+        probabilities=probabilities,
         folds=found.folds,
         repeats=found.repeats,
-        per_fold=_per_fold(pooled, found),
+        per_fold=_per_fold(pooled, tested_in),
     )
 
 
 def _fit_and_predict(
     estimator: Any, rows: Rows, classes: Array, random_state: int | None, split: Split
 ) -> Floats:
-    """Each test row's supports and, last, the index of the class that the estimator predicts."""
+    """Each test row's scores and, last, the index of the class that the estimator predicts."""
     name = type(last_step(estimator)).__name__
     with blaming(name, f"fold {split.fold + 1}"), one_native_thread():
         model = fit_copy(estimator, rows[split.train], random_state)
         X = take_rows(rows.X, split.test)
-        values = supports(model, X, classes)
+        values = (logits if score_kind(estimator) == "logits" else supports)(model, X, classes)
         said, codes = np.unique(np.ravel(model.predict(X)), return_inverse=True)
     return np.column_stack([values, match_labels(said, classes)[codes]])
 
 
-def _pooling_bias(truth: Ints, n_classes: int, splits: list[Split]) -> str | None:
+def _class_shares(codes: Ints, weights: Floats | None, split: Split, n_classes: int) -> Floats:
+    train = split.train
+    counts = np.bincount(codes[train], None if weights is None else weights[train], n_classes)
+    shares: Floats = counts / counts.sum()
+    return shares
+
+
+def _pooling_bias(pooled: Predictions, shares: Floats, tested_in: Ints) -> str | None:
     """Why scores cannot be pooled over these folds, if they cannot.
 
-    A class that is common in a test fold is rare in its training rows. The probe is a model that
-    only knows the class shares of its training rows, whose AUC should be one half.
+    Under leave-one-out, a model that only knows the class shares ranks every row wrongly. So we
+    see how much AUC would rise if every fold had been trained on the same shares.
     """
-    shares = [np.bincount(truth[s.train], minlength=n_classes) / len(s.train) for s in splits]
-    counts = [np.bincount(truth[split.test], minlength=n_classes) for split in splits]
-    weights = np.ravel(counts).astype(np.float64)
-    codes = np.tile(np.arange(n_classes), len(splits))
-    tested = weights > 0
-    probe = np.array(shares)[np.flatnonzero(tested) // n_classes]
-    auc = score("auc", Predictions(codes[tested], codes[tested], n_classes, probe, weights[tested]))
-    return _POOLING_BIAS.format(auc) if abs(auc - 0.5) > _TOLERATED_BIAS else None
+    if pooled.probabilities is None:
+        return None
+    shift = np.divide(shares.mean(axis=0), shares, out=np.ones_like(shares), where=shares > 0)
+    levelled = to_probabilities(pooled.probabilities * shift[tested_in], "supports")
+    # Rounding restores the ties that the division disturbed.
+    before, after = (
+        score("auc", pooled._replace(probabilities=values.round(12)))
+        for values in (pooled.probabilities, levelled)
+    )
+    return _POOLING_BIAS.format(after - before) if after - before > _TOLERATED_BIAS else None
 
 
-def _per_fold(pooled: Predictions, found: OutOfFold) -> dict[str, Floats]:
-    split_numbers = found.repeats * (found.folds.max() + 1) + found.folds
-    order = np.argsort(split_numbers, kind="stable")
+def _per_fold(pooled: Predictions, tested_in: Ints) -> dict[str, Floats]:
     names = _FOLD_METRICS if pooled.probabilities is not None else _FOLD_METRICS[:2]
     figures = []
-    for part in np.split(order, np.flatnonzero(np.diff(split_numbers[order])) + 1):
+    for part in np.split(np.argsort(tested_in), np.cumsum(np.bincount(tested_in))[:-1]):
         scores, weights = (
             None if column is None else column[part]
             for column in (pooled.probabilities, pooled.weights)

@@ -8,13 +8,13 @@ from typing import Any
 
 import numpy as np
 
+from classifuse.atomic import check_outputs
 from classifuse.dataset import Dataset
 from classifuse.ensemble import TRAINING_ROWS
 from classifuse.errors import ClassifuseError, listing
 from classifuse.fusion import DEFAULT_FUSER, FUSERS, PAPER_FUSERS, make_fuser
 from classifuse.fusion.base import Fuser
-from classifuse.io.atomic import check_outputs
-from classifuse.members.checks import check_classes, numeric_dataset
+from classifuse.members.checks import check_target, numeric_dataset
 from classifuse.members.fitting import one_native_thread
 from classifuse.members.pools import make_pool
 from classifuse.members.training import Pool
@@ -143,7 +143,7 @@ def _as_dataset(given: Dataset | tuple[Any, Any]) -> Dataset:
         given = numeric_dataset(*given)
     if np.isinf(given.X).any():
         raise ClassifuseError("X holds infinite values.")
-    classes, codes = check_classes(given.y, len(given.X))
+    classes, codes = check_target(given.y, len(given.X))
     return replace(given, y=classes[codes])
 
 

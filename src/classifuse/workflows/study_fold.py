@@ -12,12 +12,12 @@ import sklearn
 
 from classifuse import __version__
 from classifuse.arrays import Array
+from classifuse.atomic import atomic_output
 from classifuse.dataset import Dataset
-from classifuse.ensemble import TRAINING_ROWS, learns
+from classifuse.ensemble import TRAINING_ROWS
 from classifuse.errors import ClassifuseError
 from classifuse.fusion import make_fuser
 from classifuse.fusion.base import Fuser
-from classifuse.io.atomic import atomic_output
 from classifuse.members.fitting import blaming, one_native_thread, seeded_copy
 from classifuse.members.training import Pool, fit_members, member_profiles, out_of_fold_profiles
 from classifuse.profiles import Profiles
@@ -82,7 +82,7 @@ class Fold:
             return replace(member_profiles(members, X[rows], classes), ids=rows)
 
         published = isinstance(self.inner_cv, str) and self.inner_cv == TRAINING_ROWS
-        if published or not any(map(learns, self.fusers.values())):
+        if published or not any(fuser.learns for fuser in self.fusers.values()):
             return replace(of_rows(train), y=y[train], groups=groups), of_rows(test)
         inner = make_splits(self.inner_cv, y[train], **options)
         unseen = out_of_fold_profiles(self.pool, X[train], y[train], inner, n_jobs=1, **options)
@@ -97,7 +97,7 @@ class Fold:
         for name, recipe in self.fusers.items():
             with blaming(f"Method {name!r}", "fusing"):
                 fuser = seeded_copy(recipe, self.random_state).set_params(n_jobs=1)
-                fitted[name] = fuser.fit(training, features=seen, groups=training.groups)
+                fitted[name] = fuser.fit(training, features=seen)
                 mistakes[name] = int((fuser.predict(testing, features=new) != truth).sum())
         wrong = testing.classes[testing.values.argmax(axis=2)] != truth[:, None]
         k, ic, is_ = (getattr(fitted.get("knt"), name, None) for name in ("k_", "ic_", "is_"))
@@ -123,9 +123,8 @@ def _mistakes_by_members(testing: Profiles, truth: Array) -> dict[str, list[int]
     mistakes: dict[str, list[int]] = {rule: [] for rule in FIXED_RULES}
     for count in member_counts(len(testing.members)):
         first = np.ascontiguousarray(testing.values[:, :count])
-        shape_only = np.ones((len(classes), count, len(classes)))  # A fixed rule learns nothing.
         for rule in FIXED_RULES:
-            predicted = make_fuser(rule, n_jobs=1).fit(shape_only, classes).predict(first)
+            predicted = classes[make_fuser(rule, n_jobs=1).fit(first).predict(first)]
             mistakes[rule].append(int((predicted != truth).sum()))
     return mistakes
 
