@@ -8,7 +8,7 @@ import numpy as np
 from classifuse.arrays import Floats, Ints
 from classifuse.errors import ClassifuseError
 from classifuse.fusion.base import Fuser
-from classifuse.kernels.distances import PANEL, make_panels
+from classifuse.kernels.distances import PANEL, TILE, make_panels
 from classifuse.kernels.neighbours import box_bounds, search
 from classifuse.parallel import row_blocks
 
@@ -38,6 +38,8 @@ class NeighbourSearch:
         self._leaf_panels = max(1, round(len(points) ** 0.5 / PANEL))
         leaf_size = self._leaf_panels * PANEL
         bounded = len(points) >= _LEAVES_WORTH_BOUNDING * leaf_size
+        if not bounded:
+            self._leaf_panels = -(-len(points) // PANEL)
 
         self._classes = _NO_INDICES if classes is None else classes.astype(np.intp)
         self._n_classes = 0 if classes is None else points.shape[2]
@@ -64,18 +66,22 @@ class NeighbourSearch:
         """
         queries = queries.reshape(len(queries), -1)
         if self._boxes is None:
-            return self._search(queries, k, _NO_BOUNDS, _NO_INDICES)
+            return self._search(queries, k, _NO_BOUNDS, _NO_INDICES, _NO_INDICES)
         width = -(-self._n_leaves // PANEL) * PANEL
         parts = []
         for rows in row_blocks(len(queries), max(1, _BOUNDS_HELD // width)):
-            bounds = np.empty((rows.stop - rows.start, width), np.float32)
-            box_bounds(queries[rows], self._centre, *self._boxes, bounds)
+            block = queries[rows]
+            bounds = np.empty((len(block) + TILE, width), np.float32)
+            box_bounds(block, self._centre, *self._boxes, bounds)
             bounds[:, self._n_leaves :] = np.inf
-            parts.append(self._search(queries[rows], k, bounds, bounds.argmin(axis=1)))
+            homes = bounds[: len(block)].argmin(axis=1)
+            parts.append(self._search(block, k, bounds, np.argsort(homes), homes))
         found, squares = zip(*parts, strict=True)
         return np.concatenate(found), np.concatenate(squares)
 
-    def _search(self, queries: Floats, k: int, bounds: Floats, homes: Ints) -> tuple[Ints, Floats]:
+    def _search(
+        self, queries: Floats, k: int, bounds: Floats, order: Ints, homes: Ints
+    ) -> tuple[Ints, Floats]:
         return search(
             queries,
             min(k, len(self._points)),
@@ -88,6 +94,7 @@ class NeighbourSearch:
             self._resolution,
             self._leaf_panels,
             bounds,
+            order,
             homes,
         )
 

@@ -4,7 +4,7 @@ import numpy as np
 
 from classifuse.arrays import Array, Floats, Ints
 from classifuse.kernels.compile import REORDER, kernel
-from classifuse.kernels.distances import PANEL, TILE, tile_distances
+from classifuse.kernels.distances import PANEL, TILE, store_tile, tile_distances
 
 
 @kernel()
@@ -52,7 +52,7 @@ def assign(points: Floats, panels: Floats, n_centres: int, labels: Ints, squares
     tile = np.empty((TILE, PANEL), np.float32)
     for first in range(0, len(labels), TILE):
         for panel in range(-(-n_centres // PANEL)):
-            tile_distances(points, first, panels, panels, False, panel, tile)
+            store_tile(tile_distances(points, first, panels, panels, False, panel), tile, 0, 0)
             for index in range(first, min(first + TILE, len(labels))):
                 # Distances are not negative, so their bits sort as they do. Taking the least of
                 # (bits, lane) needs no branch.
@@ -127,7 +127,8 @@ def _seed(points: Floats, weights: Floats, draws: Floats, panels: Floats, square
             for column in range(n_columns):
                 candidates[trial, column] = points[index, column]
         for first in range(0, n_points, PANEL):
-            tile_distances(candidates, 0, by_column, by_column, False, first // PANEL, tile)
+            sums = tile_distances(candidates, 0, by_column, by_column, False, first // PANEL)
+            store_tile(sums, tile, 0, 0)
             for trial in range(TILE):
                 for lane in range(min(PANEL, n_points - first)):
                     at = np.uint64(first + lane)
