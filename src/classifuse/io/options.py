@@ -90,3 +90,8 @@ def items(option: str | int | Sequence[Any] | None) -> list[Any]:
     if isinstance(option, str):
         return [entry.strip() for entry in option.split(",")]
     return [option] if isinstance(option, int) else list(option)
+
+
+def flag(option: str) -> str:
+    """An option as the command line spells it."""
+    return "--" + option.replace("_", "-")

@@ -1,0 +1,68 @@
+"""One column of a table as a feature: numbers, or the codes of its categories."""
+
+import re
+
+import numpy as np
+import pyarrow as pa
+
+from classifuse.arrays import Floats
+from classifuse.dataset import Feature
+from classifuse.errors import ClassifuseError, listing
+from classifuse.io.tables.arrow import encode
+from classifuse.io.tables.cells import (
+    EITHER_MARK,
+    as_names,
+    as_text,
+    count_names,
+    is_missing,
+    parse_numbers,
+)
+from classifuse.io.tables.table import Chunk, Table
+from classifuse.io.targets import merge_spellings
+from classifuse.labels import match_labels
+
+
+def infer_feature(
+    table: Table, body: Chunk, column: int, name: str, categorical: bool
+) -> tuple[Feature, Floats]:
+    """Read a column as numbers if it holds numbers, and otherwise as categories."""
+    cells = body.columns[column]
+    # A boolean is a category, as it is once the table has been saved as text.
+    if not categorical and not pa.types.is_boolean(cells.type):
+        values, wrong = parse_numbers(cells, table.decimal)
+        if wrong is None:
+            return Feature(name), _finite(table, body, column, values)
+        # A slip among measurements would otherwise make a category of every number.
+        numbers = values[~wrong & ~np.isnan(values)]
+        n_wrong, n_numbers = np.count_nonzero(wrong), len(np.unique(numbers))
+        first = int(wrong.argmax())
+        cell = str(cells[first].as_py()).strip()
+        slip = (n_wrong == 1 and n_numbers > 4) or (10 * n_wrong < len(numbers) and n_numbers > 10)
+        if slip or re.match(EITHER_MARK, cell):
+            remedy = ", or list the column with --categorical"
+            raise table.not_a_number(body.rows[first], column, cell, remedy)
+    categories = merge_spellings(count_names(as_text(cells)))
+    feature = Feature(name, tuple(sorted(categories)))
+    return feature, code_feature(table, body, column, feature)[0]
+
+
+def code_feature(table: Table, body: Chunk, column: int, feature: Feature) -> tuple[Floats, str]:
+    """A column as the values of a known feature, and a note if it has new categories."""
+    if feature.categories is None:
+        values = table.numbers(body, [column])[:, 0].astype(np.float64)
+        return _finite(table, body, column, values), ""
+    labels, codes = encode(as_names(as_text(body.columns[column])))
+    known = match_labels(labels, feature.categories)
+    new = [label for label, code in zip(labels, known, strict=True) if code < 0]
+    new = [label for label in new if not is_missing(label)]
+    note = f"{feature.name!r} has new categories, taken as missing: {listing(new)}." if new else ""
+    return np.append(np.where(known < 0, np.nan, known), np.nan)[codes], note
+
+
+def _finite(table: Table, body: Chunk, column: int, values: Floats) -> Floats:
+    if (infinite := np.isinf(values)).any():
+        raise ClassifuseError(
+            f"{table.name}, row {body.rows[infinite.argmax()]}: {table.title(column)} is infinite. "
+            "Correct it, or leave the cell empty."
+        )
+    return values

@@ -1,0 +1,240 @@
+"""A table of features, to learn from or to predict."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+
+from classifuse.arrays import Array
+from classifuse.dataset import Dataset, Feature
+from classifuse.errors import ClassifuseError, listing
+from classifuse.io.conventions import SUBJECT_WORDS, rank, words
+from classifuse.io.feature_columns import code_feature, infer_feature
+from classifuse.io.options import ReadOptions, items
+from classifuse.io.roles import Roles, check_named_columns, describe_roles
+from classifuse.io.tables.arrow import encode, to_numpy, to_values, whole
+from classifuse.io.tables.cells import as_names, count_names
+from classifuse.io.tables.opening import is_path, open_table
+from classifuse.io.tables.table import Chunk, Table
+from classifuse.io.targets import (
+    as_codes_or_names,
+    check_target,
+    describe_spellings,
+    merge_spellings,
+    sort_classes,
+    without_gaps,
+)
+from classifuse.labels import match_labels
+
+_FEW_GROUPS = 10  # With fewer values, a column named `group` is rather a category.
+
+
+def read_dataset(
+    source: Any,
+    target: str | int | None = None,
+    *,
+    features: Sequence[Feature] | None = None,
+    **options: Any,
+) -> Dataset:
+    """Read features and classes from a file or a frame.
+
+    Args:
+        source: A path to delimited text, Parquet, xlsx or ARFF, or a frame.
+        target: The column of classes. Without it, the one with a usual name, or the last column
+            of an ARFF file or of a file with no header.
+        features: A fitted model's features. The table is then one to predict: its columns are
+            matched by name, its categories are coded as in training, and it needs no target.
+        **options: Any fields of `ReadOptions`.
+    """
+    settings = ReadOptions.of(options | {"target": target})
+    table = open_table(source, "the table", settings)
+    check_named_columns([table], settings)
+    body = _read_all(table)
+    roles = Roles(table, settings)
+    if features is None:
+        _find_target(roles, is_path(source) and ".arff" in str(source).lower())
+        _find_row_roles(roles, body)
+        X, features, notes = _learn_features(roles, body, settings)
+    else:
+        columns = _match_features(roles, features)
+        roles.reserve(columns)
+        _find_id(roles, body)
+        coded = [code_feature(table, body, *pair) for pair in zip(columns, features, strict=True)]
+        X = np.column_stack([values for values, _ in coded])
+        notes = [note for _, note in coded if note]
+
+    found = roles.columns
+    y = None
+    if "target" in found:
+        y, remarks = _read_classes(table, body, found["target"], settings)
+        notes += remarks
+    n_text = sum(feature.categories is not None for feature in features)
+    size = f"{len(X):,} rows; {len(features):,} features" + (
+        f", {n_text} of them text" * bool(n_text)
+    )
+    summary = "; ".join([size, *describe_roles(table, found), *table.notes])
+    return Dataset(
+        X,
+        y,
+        tuple(features),
+        ids=to_values(as_names(body.columns[found["id"]])) if "id" in found else None,
+        id_name=(table.header[found["id"]] or "id") if "id" in found else None,
+        folds=_read_design(table, body, found.get("fold")),
+        groups=_read_design(table, body, found.get("group")),
+        notes=(f"{table.name}: {summary}.", *notes),
+    )
+
+
+def _read_all(table: Table) -> Chunk:
+    columns = range(len(table.header))
+    chunks = list(table.chunks(columns))
+    if not chunks:
+        raise ClassifuseError(f"{table.name} has no rows.")
+    joined = {c: whole(pa.chunked_array([chunk.columns[c] for chunk in chunks])) for c in columns}
+    return Chunk(np.concatenate([chunk.rows for chunk in chunks]), joined)
+
+
+def _feature_name(table: Table, column: int) -> str:
+    return table.header[column] or f"column {column + 1}"
+
+
+def _find_target(roles: Roles, is_arff: bool) -> None:
+    table = roles.table
+    roles.infer_target()
+    if "target" in roles.columns:
+        return
+    usual = roles.by_name("target")  # With fractions, which the check of the target then names.
+    if not usual and any(table.header) and not is_arff:
+        raise ClassifuseError(
+            f"Which column of {table.name} holds the classes? Choose from "
+            f"{table.titles(range(len(table.header)))} with --target COLUMN."
+        )
+    roles.columns["target"] = usual[0] if usual else len(table.header) - 1
+
+
+def _count_values(body: Chunk, column: int) -> int:
+    return len(body.columns[column].unique())
+
+
+def _is_id(table: Table, body: Chunk, column: int) -> bool:
+    """Whether a column only tells rows apart. As a feature, it would leak the order of the rows."""
+    if table.has_fractions(column) or not all(table.head[column]):
+        return False
+    name, n_rows = table.header[column], len(body.rows)
+    unique = table.is_unique(column) and _count_values(body, column) == n_rows
+    if rank(name, "id") is not None:
+        return unique
+    numbers = table.head_numbers(column)
+    if numbers is None:
+        return unique and n_rows >= 20
+    if not name and column == 0 and any(table.header):
+        return True  # The index that pandas or R wrote.
+    counts = n_rows >= 20 and bool((np.diff(numbers) == 1).all())
+    return unique and (counts or (column == 0 and not name and n_rows >= 200))
+
+
+def _find_id(roles: Roles, body: Chunk) -> list[int]:
+    """Give the role to the likeliest id column, and return them all."""
+    table = roles.table
+    found = [column for column in roles.free() if _is_id(table, body, column)]
+    named = [c for c in roles.by_name("id") if c in found or words(table.header[c]) == ("id",)]
+    found = list(dict.fromkeys(named + sorted(found, key=lambda c: not table.header[c])))
+    if found:
+        roles.columns.setdefault("id", found[0])
+    return found
+
+
+def _find_row_roles(roles: Roles, body: Chunk) -> None:
+    table = roles.table
+    # In a table of features, `iteration` and `resample` may well be features.
+    folds = [c for c in roles.by_name("fold") if "fold" in table.header[c].casefold()]
+    if folds and not table.has_fractions(folds[0]):
+        roles.columns.setdefault("fold", folds[0])
+    ids = _find_id(roles, body)
+    # Rows of one subject on both sides of a split would flatter every figure.
+    subjects = [c for c in roles.free() if set(words(table.header[c])) - {"id"} in SUBJECT_WORDS]
+    repeated = [*roles.by_name("group"), *subjects, *(c for c in ids[:1] if table.header[c])]
+    for column in repeated:
+        complete = not as_names(body.columns[column]).null_count
+        if complete and _FEW_GROUPS <= _count_values(body, column) < len(body.rows):
+            roles.columns.setdefault("group", column)
+    if others := [column for column in ids if column in roles.free()]:
+        roles.reserve(others)
+        table.notes.append(f"left out as ids: {table.titles(others)}")
+
+
+def _learn_features(
+    roles: Roles, body: Chunk, options: ReadOptions
+) -> tuple[Array, list[Feature], list[str]]:
+    table = roles.table
+    declared = table.categorical | {table.find(name) for name in items(options.categorical)}
+    in_blocks = [column for block in table.blocks for column in block.columns]
+    columns = sorted({*roles.free(), *in_blocks} - {*roles.columns.values(), *roles.ignored})
+    names = [_feature_name(table, column) for column in columns]
+    if len(set(names)) < len(names):
+        twice = [name for name in dict.fromkeys(names) if names.count(name) > 1]
+        raise ClassifuseError(f"{table.name} has two columns named {listing(twice)}. Rename one.")
+    X = np.empty((len(columns), len(body.rows)))
+    features, empty = [], []
+    for column, name in zip(columns, names, strict=True):
+        feature, values = infer_feature(table, body, column, name, column in declared)
+        if np.isnan(values).all():
+            empty.append(column)
+        else:
+            X[len(features)] = values
+            features.append(feature)
+    if not features:
+        raise ClassifuseError(f"{table.name} has no features beside its target and ids.")
+    notes = [f"Left out as empty: {table.titles(empty)}."] if empty else []
+    return np.ascontiguousarray(X[: len(features)].T), features, notes
+
+
+def _match_features(roles: Roles, features: Sequence[Feature]) -> list[int]:
+    table = roles.table
+    names = [_feature_name(table, column) for column in range(len(table.header))]
+    wanted = [feature.name for feature in features]
+    if not any(table.header) and len(names) == len(wanted):
+        return list(range(len(names)))  # No header, and nothing but the features.
+    columns = match_labels(wanted, names).tolist()
+    absent = [name for name, column in zip(wanted, columns, strict=True) if column < 0]
+    if absent:
+        raise ClassifuseError(
+            f"{table.name} lacks {listing(absent)}, which the model needs. "
+            f"Its columns are {table.titles(range(len(names)))}."
+        )
+    if twice := [name for name in wanted if names.count(name) > 1]:
+        raise ClassifuseError(f"{table.name} has two columns named {listing(twice)}. Rename one.")
+    return [int(column) for column in columns]
+
+
+def _read_classes(
+    table: Table, body: Chunk, column: int, options: ReadOptions
+) -> tuple[Array, list[str]]:
+    counts = without_gaps(count_names(body.columns[column]))
+    declared = items(options.classes)
+    check_target(counts, f"{table.title(column)} in {table.name}", len(declared))
+    classes = np.array(declared or sort_classes(merge_spellings(counts)))
+    labels, codes = encode(as_names(body.columns[column]))
+    known = np.append(match_labels(labels, classes.tolist()), -1)[codes]
+    if known.min() < 0:
+        at = int(known.argmin())
+        what = "is missing" if codes[at] < 0 else f"{str(labels[codes[at]])!r} is unknown"
+        raise ClassifuseError(
+            f"{table.name}, row {body.rows[at]}: the class {what} in {table.title(column)}. "
+            "Correct it, or remove the row."
+        )
+    return classes[known], describe_spellings(list(counts), classes)
+
+
+def _read_design(table: Table, body: Chunk, column: int | None) -> Array | None:
+    if column is None:
+        return None
+    cells = as_names(body.columns[column])
+    if cells.null_count:
+        row = body.rows[to_numpy(cells.is_null()).argmax()]
+        raise ClassifuseError(
+            f"{table.name}, row {row}: {table.title(column)} is empty. Fill it in."
+        )
+    names, codes = encode(cells)
+    return as_codes_or_names(names)[codes]

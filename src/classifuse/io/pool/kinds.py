@@ -1,0 +1,128 @@
+"""What a member's numbers are. One reading holds for the whole file, so all of it is surveyed."""
+
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+
+from classifuse.arrays import Floats, Ints
+from classifuse.errors import ClassifuseError
+from classifuse.io.conventions import LOGIT_WORDS, PROBABILITY_WORDS, words
+from classifuse.io.options import Kind
+from classifuse.profiles import ScoreKind
+
+_SLACK = 1e-6  # Arithmetic may leave a probability this far outside [0, 1].
+_TELLING_ROWS = 20  # Fewer rows than this may look like probabilities by chance.
+
+
+def sum_tolerance(n_classes: int) -> float:
+    """How far from 1 probabilities may sum after rounding to two decimals."""
+    return min(max(0.005 * n_classes, 0.02), 0.1) + _SLACK
+
+
+class Reading(NamedTuple):
+    """A member's kind, and what its numbers are divided by to be of that kind."""
+
+    kind: ScoreKind
+    total: float = 1.0
+
+    def rescale(self, scores: Floats) -> Floats:
+        if self.kind == "logits":
+            return scores
+        scaled = scores if self.total == 1 else scores / self.total
+        return np.clip(scaled, 0, 1 if self.kind == "probabilities" else None)
+
+
+@dataclass
+class ScoreSurvey:
+    """A summary of one member's scores, added to chunk by chunk."""
+
+    width: int
+    n_rows: int = 0  # Those with scores.
+    n_inside: int = 0  # Those within [0, 1].
+    n_unit: int = 0  # Those within [0, 1] that sum to one.
+    low: float = np.inf
+    high: float = -np.inf
+    low_sum: float = np.inf
+    high_sum: float = -np.inf
+    outside: str = ""  # The first value outside [0, 1], for messages.
+
+    def add(self, scores: Floats, rows: Ints) -> None:
+        """Count in a chunk whose missing rows are NaN throughout."""
+        present = ~np.isnan(scores[:, 0])
+        if not present.all():
+            scores, rows = scores[present], rows[present]
+        if not len(scores):
+            return
+        low, high = float(scores.min()), float(scores.max())
+        sums = np.einsum("ij->i", scores)
+        unit = abs(sums - 1) <= sum_tolerance(self.width)
+        inside = np.ones(len(scores), bool)
+        if low < -_SLACK or high > 1 + _SLACK:
+            outside = (scores < -_SLACK) | (scores > 1 + _SLACK)
+            inside = ~outside.any(axis=1)
+            row = inside.argmin()
+            self.outside = self.outside or f"row {rows[row]} holds {scores[row][outside[row]][0]:g}"
+        self.n_rows += len(scores)
+        self.n_inside += np.count_nonzero(inside)
+        self.n_unit += np.count_nonzero(unit & inside)
+        self.low, self.high = min(self.low, low), max(self.high, high)
+        self.low_sum = min(self.low_sum, float(sums.min()))
+        self.high_sum = max(self.high_sum, float(sums.max()))
+
+    def settle(
+        self, where: str, name: str, asked: Kind | None, fitted: ScoreKind | None
+    ) -> Reading:
+        """The reading: as the user asks, else as at fitting time, else as the numbers look."""
+        if not self.n_rows:
+            raise ClassifuseError(f"{where} has no scores: every row is missing.")
+        if asked is None and fitted is None:
+            return self._infer(where, set(words(name)))
+        kind = asked or fitted
+        why = f"--kind says {asked}" if asked else f"the model was fitted on its {fitted}"
+        if kind == "logits":
+            if not asked and self.width > 1 and self.n_unit == self.n_rows >= _TELLING_ROWS:
+                raise ClassifuseError(
+                    f"{where} holds probabilities, but {why}. Save its logits, or pass "
+                    "--kind probabilities or --kind logits."
+                )
+            return Reading("logits")
+        total = 100.0 if kind == "percent" else self._common_total() or 1.0
+        unbounded = kind == "supports" and self.width > 1
+        if self.low < -_SLACK or (self.high > total * (1 + _SLACK) and not unbounded):
+            raise ClassifuseError(
+                f"{where}: {self.outside}, but {why}. Correct it, or say what it holds with --kind."
+            )
+        return Reading("supports") if unbounded else Reading("probabilities", total)
+
+    def _infer(self, where: str, name: set[str]) -> Reading:
+        if name & LOGIT_WORDS:
+            return Reading("logits")
+        if not self.outside:
+            sum_to_one = self.width == 1 or self.n_unit == self.n_rows
+            return Reading("probabilities" if sum_to_one else "supports")
+        if total := self._common_total():
+            return Reading("probabilities", total)
+        if self.width == 1:
+            # Logits have both signs, and are not almost all within [0, 1].
+            doubtful = self.n_inside > 0.8 * self.n_rows or not self.low < 0 < self.high
+        else:
+            doubtful = self.n_unit > 0.5 * self.n_rows
+        # Tools call any output `prob`, but then its values are not mostly within [0, 1].
+        if doubtful or (name & PROBABILITY_WORDS and self.n_inside > 0.5 * self.n_rows):
+            raise ClassifuseError(
+                f"{where}: {self.outside}, which is no probability, and the scores do not look "
+                "like logits either. Correct it, or pass --kind logits or --kind percent."
+            )
+        return Reading("logits")
+
+    def _common_total(self) -> float | None:
+        """What every row sums to, if the scores are percentages or counts of votes."""
+        if self.width == 1 or self.low < 0 or not 1 + _SLACK < self.high <= self.high_sum < 1e15:
+            return None
+        middle = (self.low_sum + self.high_sum) / 2
+        spread = max(abs(self.low_sum - 100), abs(self.high_sum - 100)) / 100
+        if spread <= sum_tolerance(self.width) and self.high <= 100:
+            return 100.0
+        counted = self.low_sum == self.high_sum == round(middle) and self.n_rows > 2
+        return middle if counted else None

@@ -1,0 +1,72 @@
+"""Between Arrow and NumPy. pyarrow's own conversions import pandas, which doubles start-up."""
+
+from typing import Any, TypeAlias
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from classifuse.arrays import Array, Ints
+
+Column: TypeAlias = Any  # A pyarrow array; pyarrow ships no types.
+
+
+def to_arrow(values: Array) -> Column:
+    """Wrap a one-dimensional array of numbers or booleans."""
+    if values.dtype == bool:
+        return to_arrow(values.view(np.uint8)).cast(pa.bool_())
+    values = np.ascontiguousarray(values, values.dtype.newbyteorder("="))
+    buffers = [None, pa.py_buffer(values)]
+    return pa.Array.from_buffers(pa.from_numpy_dtype(values.dtype), len(values), buffers)
+
+
+def to_numpy(column: Column, missing: float = np.nan) -> Array:
+    """A column of numbers or booleans, which must not be written to."""
+    column = whole(column)
+    if pa.types.is_boolean(column.type):
+        return to_numpy(column.cast(pa.uint8()), 0).view(bool)
+    if len(column) == 0:
+        return np.empty(0, column.type.to_pandas_dtype())
+    buffers = [None, column.buffers()[1]]
+    values = np.from_dlpack(
+        pa.Array.from_buffers(column.type, len(column), buffers, 0, column.offset)
+    )
+    return np.where(to_numpy(column.is_null()), missing, values) if column.null_count else values
+
+
+def whole(column: Column) -> Column:
+    """One array, from a column that may be in pieces."""
+    if not isinstance(column, pa.ChunkedArray):
+        return column
+    if column.num_chunks == 0:
+        return pa.nulls(0, column.type)
+    return column.chunk(0) if column.num_chunks == 1 else pa.concat_arrays(column.chunks)
+
+
+def blank(column: Column, where: Column) -> Column:
+    """The column with nulls where a mask is true."""
+    return (
+        pc.if_else(where, pa.nulls(len(column), column.type), column) if any_of(where) else column
+    )
+
+
+def any_of(mask: Column) -> bool:
+    return bool(pc.any(mask).as_py())
+
+
+def positions(indices: Ints) -> Column:
+    """Indices for `take`, in which -1 takes a null."""
+    return blank(to_arrow(indices), to_arrow(indices < 0))
+
+
+def encode(column: Column) -> tuple[list[Any], Ints]:
+    """The distinct values in order of appearance, and each cell's index among them or -1."""
+    coded = whole(column).dictionary_encode()
+    return coded.dictionary.to_pylist(), to_numpy(coded.indices, -1)
+
+
+def to_values(column: Column) -> Array:
+    """Integers as they are, and anything else as Python objects."""
+    if pa.types.is_integer(column.type) and not column.null_count:
+        return to_numpy(column).copy()
+    return np.array(column.to_pylist(), dtype=object)

@@ -1,0 +1,125 @@
+"""Cells as people type them, read as text, labels or numbers."""
+
+import re
+from collections import Counter
+from collections.abc import Iterable
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from classifuse.arrays import Bools, Floats
+from classifuse.io.conventions import MISSING
+from classifuse.io.spreadsheet import unguard_text
+from classifuse.io.tables.arrow import Column, any_of, blank, to_numpy
+
+_PLAIN = r"(?i)^[+-]?(([0-9]+\.?[0-9]*|\.[0-9]+)(e[+-]?[0-9]+)?|inf|infinity)$"
+_SPACES = " \u00a0\u202f"
+# Numbers with thousands set apart, for each decimal mark.
+_GROUPED = {
+    ".": rf"^[+-]?[1-9][0-9]{{0,2}}([,'’{_SPACES}][0-9]{{3}})+(\.[0-9]*)?$",
+    ",": rf"^[+-]?[1-9][0-9]{{0,2}}([.'’{_SPACES}][0-9]{{3}})+(,[0-9]*)?$",
+}
+EITHER_MARK = r"^[+-]?[1-9][0-9]{0,2}[.,][0-9]{3}$"  # A thousand and more, or one and a bit?
+
+_is_missing = re.compile(MISSING).match
+_is_plain = re.compile(_PLAIN).match
+
+
+def is_missing(cell: str) -> bool:
+    return _is_missing(cell) is not None
+
+
+def number(cell: str) -> float | None:
+    """Roughly what one cell holds, to tell what its column is. `parse_numbers` reads values."""
+    if _is_plain(cell):
+        return float(cell)
+    bare = cell.replace("−", "-").rstrip(f"%{_SPACES}")
+    if not _is_plain(bare.replace(",", ".")):
+        if not any(re.match(pattern, bare) for pattern in _GROUPED.values()):
+            return None
+        bare = re.sub(r"[^0-9-]", "", bare)
+    return float(bare.replace(",", ".")) / (100 if cell.endswith("%") else 1)
+
+
+def decimal_mark(cells: Iterable[str]) -> str | None:
+    """The decimal mark, if these cells show one and only one."""
+    marks = set()
+    for cell in cells:
+        mark = "," if cell.rfind(",") > cell.rfind(".") else "." if "." in cell else None
+        if mark is None or mark in marks or number(cell) is None or re.match(EITHER_MARK, cell):
+            continue
+        marks.add(mark if cell.count(mark) == 1 else ",."[mark == ","])
+    return marks.pop() if len(marks) == 1 else None
+
+
+def as_text(column: Column) -> Column:
+    """Text without its stray spaces. An empty cell is null."""
+    if pa.types.is_floating(column.type):
+        return blank(column, pc.is_nan(column)).cast(pa.string())
+    if not pa.types.is_string(column.type):
+        return column.cast(pa.string())
+    text = pc.utf8_trim_whitespace(column)
+    return blank(text, pc.invert(pc.binary_length(text).cast(pa.bool_())))
+
+
+def as_names(column: Column) -> Column:
+    """Ids or labels as typed: whole numbers and booleans keep their type, and `?` is null."""
+    if pa.types.is_integer(column.type) or pa.types.is_boolean(column.type):
+        return column
+    if pa.types.is_floating(column.type):
+        return blank(column, pc.is_nan(column))
+    text = as_text(column)
+    if any_of(pc.starts_with(text, "?")):
+        text = blank(text, pc.match_like(text, "?"))
+    if any_of(pc.starts_with(text, "'")):
+        text = pa.array([cell and unguard_text(cell) for cell in text.to_pylist()], pa.string())
+    return text
+
+
+def count_names(column: Column) -> Counter[Any]:
+    """How often each label occurs."""
+    counted = column.value_counts()
+    found: Counter[Any] = Counter()
+    names = as_names(counted.field("values")).to_pylist()
+    for name, count in zip(names, counted.field("counts").to_pylist(), strict=True):
+        if name is not None:
+            found[name] += count
+    return found
+
+
+def parse_numbers(column: Column, decimal: str | None) -> tuple[Floats, Bools | None]:
+    """Each cell's number or NaN, and which cells hold something else, if any do."""
+    if pa.types.is_floating(column.type):
+        return to_numpy(column), None
+    if pa.types.is_integer(column.type) or pa.types.is_boolean(column.type):
+        return to_numpy(column.cast(pa.float64(), safe=False)), None
+    column = column.cast(pa.string())
+    if decimal != "," or not any_of(pc.match_substring(column, ".")):
+        plain = pc.replace_substring(column, ",", ".") if decimal == "," else column
+        try:
+            plain[:64].cast(pa.float64())  # A cast that fails is slow, so try a few cells first.
+            return to_numpy(plain.cast(pa.float64())), None
+        except pa.ArrowInvalid:
+            pass
+    return _parse_untidy_numbers(as_text(column), decimal)
+
+
+def _parse_untidy_numbers(text: Column, decimal: str | None) -> tuple[Floats, Bools | None]:
+    text = blank(text, pc.match_substring_regex(text, MISSING))
+    percent = to_numpy(pc.ends_with(text, "%"))
+    text = pc.utf8_rtrim(pc.replace_substring(text, "−", "-"), f"%{_SPACES}")
+    unsure = np.zeros(len(text), bool)
+    if decimal is None:
+        unsure = to_numpy(pc.match_substring(text, ","))
+        unsure = unsure & to_numpy(pc.match_substring_regex(text, EITHER_MARK))
+    grouped = pc.match_substring_regex(text, _GROUPED[decimal or "."])
+    if any_of(grouped):
+        digits = pc.replace_substring_regex(text, f"[^0-9+{decimal or '.'}-]", "")
+        text = pc.if_else(grouped, digits, text)
+    text = pc.replace_substring(text, ",", ".")
+    other = pc.invert(pc.match_substring_regex(text, _PLAIN))
+    values = to_numpy(blank(text, other).cast(pa.float64()))
+    wrong = to_numpy(other) | unsure
+    return np.where(percent, values / 100, values), wrong if wrong.any() else None

@@ -1,0 +1,74 @@
+"""Choosing the reader for a path, a frame or an array."""
+
+import re
+from os import PathLike
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from classifuse.errors import ClassifuseError
+from classifuse.io.options import ReadOptions
+from classifuse.io.tables.archives import open_arrays, open_numpy, open_workbook
+from classifuse.io.tables.columnar import open_arff, open_frame, open_parquet
+from classifuse.io.tables.delimited import open_delimited
+from classifuse.io.tables.table import Table, unreadable
+
+COMPRESSED = (".gz", ".bz2", ".zst")
+# Any other file is delimited text.
+_READERS = {
+    ".parquet": open_parquet,
+    ".pq": open_parquet,
+    ".xlsx": open_workbook,
+    ".xlsm": open_workbook,
+    ".xls": open_workbook,
+    ".npy": open_numpy,
+    ".npz": open_numpy,
+    ".arff": open_arff,
+}
+
+
+def is_path(source: object) -> bool:
+    return isinstance(source, str | PathLike)
+
+
+def is_frame(source: object) -> bool:
+    """Whether this is a pandas, polars or Arrow frame, or a pandas or polars series."""
+    library = type(source).__module__.partition(".")[0]
+    if library == "pyarrow":
+        return hasattr(source, "column_names")
+    return hasattr(source, "iloc") or library == "polars"
+
+
+def unpacked_name(path: Path) -> Path:
+    """The path without the ending of its compression."""
+    return path.with_suffix("") if path.suffix.lower() in COMPRESSED else path
+
+
+def open_table(source: Any, name: str, options: ReadOptions) -> Table:
+    """Open a source. `name` is what messages call it if it is not a file."""
+    name = str(source) if is_path(source) else name
+    try:
+        if is_path(source):
+            return _open_file(Path(source), name, options)
+        if is_frame(source):
+            return open_frame(source, name, options)
+        if np.ma.isMaskedArray(source):
+            source = source.astype(float).filled(np.nan)
+        return open_arrays({"": np.asarray(source)}, name, options)
+    except ClassifuseError:
+        raise
+    except Exception as error:  # Each library has its own errors for a damaged file.
+        raise unreadable(name, error) from error
+
+
+def _open_file(path: Path, name: str, options: ReadOptions) -> Table:
+    if re.match(r"[a-zA-Z][a-zA-Z0-9+.-]+://", name):
+        raise ClassifuseError(f"{name} is a URL. Download the file, and give its path.")
+    if path.is_dir():
+        return open_numpy(path, name, options)
+    if not path.exists():
+        raise ClassifuseError(f"There is no file {name}.")
+    if not path.is_file():
+        raise ClassifuseError(f"{name} is a pipe or a device. Save it to a file first.")
+    return _READERS.get(unpacked_name(path).suffix.lower(), open_delimited)(path, name, options)

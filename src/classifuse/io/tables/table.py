@@ -1,0 +1,173 @@
+"""A table of any origin: its header, its first rows, and a way to read the rest in chunks."""
+
+import re
+from collections import Counter
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass, field
+from typing import Any, NamedTuple
+
+import numpy as np
+import pyarrow as pa
+
+from classifuse.arrays import Floats, Ints
+from classifuse.errors import ClassifuseError, listing
+from classifuse.io.tables import cells
+from classifuse.io.tables.arrow import Column, whole
+from classifuse.labels import loose_spelling
+from classifuse.limits import MAX_CLASSES, MAX_COLUMNS, check_limit
+
+CHUNK_CELLS = 2**20
+
+
+def head_rows(width: int) -> int:
+    """How many rows to look at to tell what the columns are."""
+    return min(300, max(30, 10_000 // max(width, 1)))
+
+
+class Chunk(NamedTuple):
+    """Some rows of some columns."""
+
+    rows: Ints  # As a spreadsheet numbers them, for messages.
+    columns: dict[int, Column]
+
+
+class Block(NamedTuple):
+    """The columns that came from one two-dimensional array."""
+
+    name: str
+    columns: tuple[int, ...]
+    classes: tuple[Any, ...] | None = None
+
+
+@dataclass(eq=False)
+class Table:
+    """An open table. Columns are known by their position.
+
+    Attributes:
+        name: What messages call the table.
+        header: Each column's name, or "" if it has none.
+        head: Each column's first cells, as text.
+        read: Yields the given columns of every row.
+        decimal: The decimal mark, if known.
+        blocks: Columns that belong together.
+        categorical: Columns that the file declares to be categories.
+        integers: Columns that it stores as integers.
+        notes: Whatever was unusual about the file, in phrases.
+    """
+
+    name: str
+    header: tuple[str, ...]
+    head: list[list[str]]
+    read: Callable[[Sequence[int]], Iterator[Chunk]]
+    decimal: str | None = None
+    blocks: tuple[Block, ...] = ()
+    categorical: frozenset[int] = frozenset()
+    integers: frozenset[int] = frozenset()
+    notes: list[str] = field(default_factory=list)
+    _counted: dict[int, Counter[Any]] = field(default_factory=dict)
+
+    def __post_init__(self) -> None:
+        if not self.head or not self.head[0]:
+            raise ClassifuseError(f"{self.name} has no rows.")
+        # What pandas makes of an index without a name.
+        unnamed = re.compile(r"Unnamed: \d+(\.\d+)?|__index_level_\d+__")
+        self.header = tuple("" if unnamed.fullmatch(name) else name for name in self.header)
+
+    def chunks(self, columns: Sequence[int]) -> Iterator[Chunk]:
+        """Read these columns from the first row to the last."""
+        try:
+            yield from self.read(list(dict.fromkeys(columns)))
+        except (pa.ArrowException, OSError) as error:
+            raise unreadable(self.name, error) from error
+
+    def title(self, column: int) -> str:
+        """What messages call a column."""
+        return repr(self.header[column]) if self.header[column] else f"column {column + 1}"
+
+    def titles(self, columns: Sequence[int]) -> str:
+        more = ", ..." if len(columns) > 6 else ""
+        return ", ".join(map(self.title, columns[:6])) + more
+
+    def find(self, wanted: object) -> int | None:
+        """The column with this name, exactly or else loosely, or else with this number."""
+        for spell in (str, loose_spelling):
+            found = [i for i, name in enumerate(self.header) if spell(name) == spell(wanted)]
+            if len(found) > 1:
+                raise ClassifuseError(
+                    f"{self.name} has {len(found)} columns named {wanted!r}. Rename them."
+                )
+            if found:
+                return found[0]
+        if re.fullmatch("[0-9]{1,9}", str(wanted)) and 0 < int(str(wanted)) <= len(self.header):
+            return int(str(wanted)) - 1
+        return None
+
+    def require(self, wanted: object, option: str) -> int:
+        """The column that an option names."""
+        column = self.find(wanted)
+        if column is None:
+            raise ClassifuseError(
+                f"{self.name} has no column {wanted!r} for {option}. "
+                f"Its columns are {self.titles(range(len(self.header)))}."
+            )
+        return column
+
+    def head_numbers(self, column: int) -> list[float] | None:
+        """The numbers among a column's first cells, if most of those cells are numbers."""
+        filled = [cell for cell in self.head[column] if not cells.is_missing(cell)]
+        numbers = [value for value in map(cells.number, filled) if value is not None]
+        return numbers if numbers and 2 * len(numbers) >= len(filled) else None
+
+    def has_fractions(self, column: int) -> bool:
+        return any(value % 1 for value in self.head_numbers(column) or ())
+
+    def is_unique(self, column: int) -> bool:
+        """Whether a column's first cells could be ids."""
+        head = self.head[column]
+        return all(head) and len(set(head)) == len(head) and not self.has_fractions(column)
+
+    def distinct(self, column: int) -> Counter[Any]:
+        """Count the labels in a whole column. Reading stops once they are too many for classes."""
+        if column not in self._counted:
+            found: Counter[Any] = Counter()
+            for chunk in self.chunks([column]):
+                found += cells.count_names(chunk.columns[column])
+                if len(found) > MAX_CLASSES:
+                    break
+            self._counted[column] = found
+        return self._counted[column]
+
+    def numbers(self, chunk: Chunk, columns: Sequence[int]) -> Floats:
+        """These columns as (rows, columns), with NaN where a cell is missing."""
+        pieces = [chunk.columns[column] for column in columns]
+        if len({piece.type for piece in pieces}) > 1:
+            return np.hstack([self.numbers(chunk, [column]) for column in columns])
+        joined = whole(pa.chunked_array(pieces))
+        values, wrong = cells.parse_numbers(joined, self.decimal)
+        if wrong is not None:
+            row, place = np.argwhere(wrong.reshape(len(columns), -1).T)[0]
+            cell = str(pieces[place][int(row)].as_py()).strip()
+            raise self.not_a_number(chunk.rows[row], columns[place], cell)
+        dtype = np.float32 if values.itemsize <= 4 else np.float64
+        return np.array(values.reshape(len(columns), -1).T, dtype, order="C")
+
+    def not_a_number(self, row: int, column: int, cell: str, remedy: str = "") -> ClassifuseError:
+        start = f"{self.name}, row {row}: {self.title(column)} holds {listing([cell[:60]])}"
+        if re.match(cells.EITHER_MARK, cell):
+            return ClassifuseError(
+                f"{start}, whose comma may mark decimals or thousands. "
+                "Give the decimal mark with --decimal , or --decimal ."
+            )
+        return ClassifuseError(
+            f"{start} where a number belongs. Correct it, or leave the cell empty{remedy}."
+        )
+
+
+def check_width(width: int, name: str) -> None:
+    check_limit(width, MAX_COLUMNS, f"columns in {name}")
+
+
+def unreadable(name: str, error: BaseException) -> ClassifuseError:
+    """A library's complaint about a file, as our error."""
+    reason = getattr(error, "strerror", None) or str(error).partition("\n")[0][:200]
+    return ClassifuseError(f"Cannot read {name}: {reason.rstrip('.') or 'it is damaged'}.")
