@@ -57,7 +57,7 @@ class RankMean(Fuser):
 
 
 def _knots(column: Floats, weights: Floats | None, levels: Floats) -> tuple[Floats, Floats]:
-    """A column's distinct quantiles, and the share of the weight below each plus half that at it."""
+    """Distinct quantiles, and the share of the weight below each plus half the share at it."""
     if len(column) == 0:
         return column, np.empty(0)
     if weights is None:

@@ -87,7 +87,7 @@ class Stacking(Fuser):
 
         def loss_and_gradient(parameters: Floats) -> tuple[float, Floats]:
             coef, intercept = parameters[:n_members], parameters[n_members:]
-            loss, gradient = parameters @ parameters / 2, parameters.copy()
+            loss, gradient = coef @ coef / 2, np.pad(coef, (0, len(intercept)))
             for rows in cache_blocks(values):
                 scores = reduce_members(values[rows], SUM, coef / scale)
                 logs = log_softmax(scores[:, self.trained_classes_] + intercept, axis=1)
