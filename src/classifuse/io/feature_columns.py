@@ -21,6 +21,9 @@ from classifuse.io.tables.table import Chunk, Table
 from classifuse.io.targets import merge_spellings
 from classifuse.labels import match_labels
 
+# Such as (1.5), 1.5-, <0.1 or -$3: meant as a number, but not one that can be read safely.
+ADORNED_NUMBER = r"^([-(<>≤≥~$€£]+ ?[0-9][0-9.,]*\)?|[0-9][0-9.,]*[-+*])$"
+
 
 def infer_feature(
     table: Table, body: Chunk, column: int, name: str, categorical: bool
@@ -38,7 +41,8 @@ def infer_feature(
         first = int(wrong.argmax())
         cell = str(cells[first].as_py()).strip()
         slip = (n_wrong == 1 and n_numbers > 4) or (10 * n_wrong < len(numbers) and n_numbers > 10)
-        if slip or re.match(EITHER_MARK, cell):
+        adorned = re.match(ADORNED_NUMBER, cell) and len(cells.unique()) > 20
+        if slip or adorned or re.match(EITHER_MARK, cell):
             remedy = ", or list the column with --categorical"
             raise table.not_a_number(body.rows[first], column, cell, remedy)
     categories = merge_spellings(count_names(as_text(cells)))

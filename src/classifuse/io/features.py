@@ -1,5 +1,6 @@
 """A table of features, to learn from or to predict."""
 
+import re
 from collections.abc import Sequence
 from typing import Any
 
@@ -10,7 +11,7 @@ from classifuse.arrays import Array
 from classifuse.dataset import Dataset, Feature
 from classifuse.errors import ClassifuseError, listing
 from classifuse.io.conventions import SUBJECT_WORDS, rank, words
-from classifuse.io.feature_columns import code_feature, infer_feature
+from classifuse.io.feature_columns import ADORNED_NUMBER, code_feature, infer_feature
 from classifuse.io.options import ReadOptions, items
 from classifuse.io.roles import Roles, check_named_columns, describe_roles
 from classifuse.io.tables.arrow import encode, to_numpy, to_values, whole
@@ -23,7 +24,7 @@ from classifuse.io.targets import (
     describe_spellings,
     merge_spellings,
     sort_classes,
-    without_gaps,
+    without_strays,
 )
 from classifuse.labels import match_labels
 
@@ -69,11 +70,7 @@ def read_dataset(
     if "target" in found:
         y, remarks = _read_classes(table, body, found["target"], settings)
         notes += remarks
-    n_text = sum(feature.categories is not None for feature in features)
-    size = f"{len(X):,} rows; {len(features):,} features" + (
-        f", {n_text} of them text" * bool(n_text)
-    )
-    summary = "; ".join([size, *describe_roles(table, found), *table.notes])
+    summary = "; ".join([*_describe(X, features), *describe_roles(table, found), *table.notes])
     return Dataset(
         X,
         y,
@@ -84,6 +81,16 @@ def read_dataset(
         groups=_read_design(table, body, found.get("group")),
         notes=(f"{table.name}: {summary}.", *notes),
     )
+
+
+def _describe(X: Array, features: Sequence[Feature]) -> list[str]:
+    text = [feature.name for feature in features if feature.categories is not None]
+    phrases = [f"{len(X):,} rows and {len(features):,} features"]
+    if text:
+        phrases.append(f"categories in {listing(text, 6)}")
+    if n_missing := np.count_nonzero(np.isnan(X)):
+        phrases.append(f"missing cells: {n_missing:,}")
+    return phrases
 
 
 def _read_all(table: Table) -> Chunk:
@@ -110,7 +117,7 @@ def _find_target(roles: Roles, is_arff: bool) -> None:
             f"Which column of {table.name} holds the classes? Choose from "
             f"{table.titles(range(len(table.header)))} with --target COLUMN."
         )
-    roles.columns["target"] = usual[0] if usual else len(table.header) - 1
+    roles.columns["target"] = (usual or roles.free()[::-1] or [0])[0]
 
 
 def _count_values(body: Chunk, column: int) -> int:
@@ -127,7 +134,8 @@ def _is_id(table: Table, body: Chunk, column: int) -> bool:
         return unique
     numbers = table.head_numbers(column)
     if numbers is None:
-        return unique and n_rows >= 20
+        adorned = any(re.match(ADORNED_NUMBER, cell) for cell in table.head[column])
+        return unique and n_rows >= 20 and not adorned
     if not name and column == 0 and any(table.header):
         return True  # The index that pandas or R wrote.
     counts = n_rows >= 20 and bool((np.diff(numbers) == 1).all())
@@ -176,7 +184,8 @@ def _learn_features(
         twice = [name for name in dict.fromkeys(names) if names.count(name) > 1]
         raise ClassifuseError(f"{table.name} has two columns named {listing(twice)}. Rename one.")
     X = np.empty((len(columns), len(body.rows)))
-    features, empty = [], []
+    features: list[Feature] = []
+    empty = []
     for column, name in zip(columns, names, strict=True):
         feature, values = infer_feature(table, body, column, name, column in declared)
         if np.isnan(values).all():
@@ -211,7 +220,7 @@ def _match_features(roles: Roles, features: Sequence[Feature]) -> list[int]:
 def _read_classes(
     table: Table, body: Chunk, column: int, options: ReadOptions
 ) -> tuple[Array, list[str]]:
-    counts = without_gaps(count_names(body.columns[column]))
+    counts = without_strays(count_names(body.columns[column]))
     declared = items(options.classes)
     check_target(counts, f"{table.title(column)} in {table.name}", len(declared))
     classes = np.array(declared or sort_classes(merge_spellings(counts)))
@@ -222,7 +231,7 @@ def _read_classes(
         what = "is missing" if codes[at] < 0 else f"{str(labels[codes[at]])!r} is unknown"
         raise ClassifuseError(
             f"{table.name}, row {body.rows[at]}: the class {what} in {table.title(column)}. "
-            "Correct it, or remove the row."
+            "Correct it, remove the row, or list every class with --classes."
         )
     return classes[known], describe_spellings(list(counts), classes)
 

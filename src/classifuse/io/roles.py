@@ -20,6 +20,8 @@ class Roles:
         self.columns: dict[str, int] = {}
         self.ignored = {table.find(name) for name in items(options.ignore)} - {None}
         self._reserved = {column for block in table.blocks for column in block.columns}
+        # Such as a separator at the end of every line leaves.
+        self.reserve(c for c, name in enumerate(table.header) if not (name or any(table.head[c])))
         for role in (*_ROW_ROLES, *extra):
             column = _named_by_option(table, getattr(options, role))
             if column is not None:

@@ -9,11 +9,12 @@ import numpy as np
 
 from classifuse.arrays import Array
 from classifuse.errors import ClassifuseError, listing
-from classifuse.io.tables.cells import is_missing, number
+from classifuse.io.tables.cells import number
 from classifuse.labels import conventional_pair, loose_spelling
 from classifuse.limits import MAX_CLASSES
 
 _FEW_ROWS = 200
+_NOT_A_NUMBER = ("na", "nan", "n/a", "#n/a", "<na>", "null")
 
 
 def check_target(counts: Counter[Any], where: str, expected: int = 0) -> None:
@@ -64,12 +65,15 @@ def merge_spellings(counts: Counter[Any], apart: Iterable[Collection[Any]] = ())
     return classes
 
 
-def without_gaps(counts: Counter[Any]) -> Counter[Any]:
-    """NA can be a class, but among numbers it marks a missing label."""
-    kept = Counter({label: n for label, n in counts.items() if not is_missing(str(label))})
-    numeric = len(kept) > 1 and all(number(str(label)) is not None for label in kept)
-    gaps = {str(label).casefold() for label in counts.keys() - kept.keys()}
-    return kept if numeric and gaps <= {"na", "nan", "n/a", "#n/a", "<na>", "null"} else counts
+def without_strays(counts: Counter[Any]) -> Counter[Any]:
+    """NA can be a class. Among numbers, though, it is a missing label, and a lone word a slip."""
+    text = {label for label in counts if number(str(label)) is None}
+    if len(counts) - len(text) < 2:
+        return counts
+    gaps = {label for label in text if str(label).casefold() in _NOT_A_NUMBER}
+    slips = {label for label in text if counts[label] == 1 and counts.total() > 5 * len(counts)}
+    strays = text if text == gaps | slips else set()
+    return Counter({label: n for label, n in counts.items() if label not in strays})
 
 
 def sort_classes(classes: Sequence[Any]) -> list[Any]:

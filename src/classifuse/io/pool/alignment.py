@@ -11,7 +11,8 @@ import pyarrow.compute as pc
 from classifuse.arrays import Ints
 from classifuse.errors import ClassifuseError
 from classifuse.io.options import ReadOptions
-from classifuse.io.pool.feeds import Feed, Part
+from classifuse.io.pool.feeds import Feed
+from classifuse.io.pool.sheets import Part
 from classifuse.io.pool.spill import Buckets, bucket_of, regroup
 from classifuse.io.tables.arrow import Column, positions, to_arrow, to_numpy, whole
 from classifuse.parallel import map_threads
@@ -83,11 +84,7 @@ class Alignment:
                 if feed in self.members and _is_unnamed(feed) and feed.ids.low == counter.ids.low:
                     return with_ids
                 if feed.ids.low in (0, 1):
-                    raise ClassifuseError(
-                        f"The first column of {counter.name} counts its rows, while {feed.name} has "
-                        "such numbers as ids, in another order. If that column holds ids, pass "
-                        f"--id {feed.sheet.table.header[feed.sheet.roles['id']] or 1},1. {_BY_POSITION}"
-                    )
+                    raise _counter_or_ids(counter, feed)
         return real
 
     def _check_ids(self) -> None:
@@ -181,7 +178,7 @@ class Alignment:
                 f"{labels.name}, whose ids are like {str(labels.first['id'][0])!r}. Ids must match "
                 "exactly. Add its label, remove the row, or name the ids with --id COLUMN."
             )
-        self.n_labels_used += np.count_nonzero(np.bincount(to_numpy(found)))
+        self.n_labels_used += int(np.count_nonzero(np.bincount(to_numpy(found))))
         return parts[-1].take(found)
 
     def _check_overlap(self) -> None:
@@ -258,6 +255,15 @@ def _keys(part: Part) -> Column:
         return whole(part["id"])
     ids = part["id"].cast(pa.string())
     return whole(pc.binary_join_element_wise(part["repeat"], ids, pa.scalar("\0")))
+
+
+def _counter_or_ids(counter: Feed, other: Feed) -> ClassifuseError:
+    name = other.sheet.table.header[other.sheet.roles["id"]]
+    return ClassifuseError(
+        f"The first column of {counter.name} counts its rows, while {other.name} has such numbers "
+        f"as ids, in another order. If that column holds ids, pass --id {name and name + ','}1. "
+        f"{_BY_POSITION}"
+    )
 
 
 def _repeated_id(feed: Feed, part: Part, codes: Ints) -> ClassifuseError:

@@ -15,7 +15,7 @@ from classifuse.io.pool.feeds import Feed
 from classifuse.io.pool.kinds import Reading
 from classifuse.io.pool.layout import Columns
 from classifuse.io.tables.cells import is_missing, number
-from classifuse.io.targets import complete_pair, merge_spellings, sort_classes, without_gaps
+from classifuse.io.targets import complete_pair, merge_spellings, sort_classes, without_strays
 from classifuse.labels import conventional_positive, loose_spelling, match_labels
 from classifuse.limits import MAX_CLASSES, check_limit
 
@@ -53,7 +53,7 @@ def settle_classes(
     classes = items(options.classes)
     if options.classes is None:
         truth = sum((feed.labels["target"] for feed in labelled), Counter[Any]())
-        classes = sort_classes(_infer_classes(entries, without_gaps(truth)))
+        classes = sort_classes(_infer_classes(entries, without_strays(truth)))
         if truth and all(entry.names for entry in entries):
             _check_covered(classes, entries, labelled)
     check_limit(len(classes), MAX_CLASSES, "classes")
@@ -127,7 +127,7 @@ def _lone_class(entry: Entry, classes: Array, positive: int | None) -> int:
 
 def _infer_classes(entries: Sequence[Entry], truth: Counter[Any]) -> list[Any]:
     named = [entry.names for entry in entries if entry.names]
-    votes = [without_gaps(entry.feed.labels.get(entry.votes, Counter())) for entry in entries]
+    votes = [without_strays(entry.feed.labels.get(entry.votes, Counter())) for entry in entries]
     two_ways = [each for each in votes if len(set(map(loose_spelling, each))) < len(each)]
     if truth:
         classes = merge_spellings(truth, named or two_ways)

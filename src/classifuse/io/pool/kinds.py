@@ -60,12 +60,12 @@ class ScoreSurvey:
         inside = np.ones(len(scores), bool)
         if low < -_SLACK or high > 1 + _SLACK:
             outside = (scores < -_SLACK) | (scores > 1 + _SLACK)
-            inside = ~outside.any(axis=1)
+            inside[outside.any(axis=1)] = False
             row = inside.argmin()
             self.outside = self.outside or f"row {rows[row]} holds {scores[row][outside[row]][0]:g}"
         self.n_rows += len(scores)
-        self.n_inside += np.count_nonzero(inside)
-        self.n_unit += np.count_nonzero(unit & inside)
+        self.n_inside += int(np.count_nonzero(inside))
+        self.n_unit += int(np.count_nonzero(unit & inside))
         self.low, self.high = min(self.low, low), max(self.high, high)
         self.low_sum = min(self.low_sum, float(sums.min()))
         self.high_sum = max(self.high_sum, float(sums.max()))

@@ -68,9 +68,9 @@ class LayoutFinder:
             self.roles.reserve([] if self._prediction is None else [self._prediction])
         members = self._by_options() or self._with_a_column_a_class() or self._with_one_column()
         target = self.roles.columns.get("target")
-        if not members and target is not None and self.truth_elsewhere:
-            if not is_sure_truth(self.table.header[target]):
-                members = [self._single(self.roles.columns.pop("target"))]
+        spare = target is not None and not is_sure_truth(self.table.header[target])
+        if not members and spare and self.truth_elsewhere:
+            members = [self._single(self.roles.columns.pop("target"))]
         if not members:
             raise self._nothing_found()
         if len(members) == 1 and members[0].scores:

@@ -6,7 +6,8 @@ from classifuse.arrays import Array, Ints
 from classifuse.errors import listing
 from classifuse.io.pool.alignment import Alignment
 from classifuse.io.pool.classes import Entry
-from classifuse.io.pool.feeds import Feed, Sheet
+from classifuse.io.pool.feeds import Feed
+from classifuse.io.pool.sheets import Sheet
 from classifuse.io.roles import describe_roles
 from classifuse.io.targets import describe_spellings
 
@@ -31,9 +32,9 @@ def describe_pool(
         if answered < alignment.n_rows:
             missing = alignment.n_rows - answered
             notes.append(f"{entry.name} is missing on {missing:,} of {alignment.n_rows:,} rows.")
-    if labels := alignment.labels:
-        if unused := labels.n_rows - alignment.n_labels_used:
-            notes.append(f"{unused:,} rows of {labels.name} have no prediction, and are left out.")
+    labels = alignment.labels
+    if labels and (unused := labels.n_rows - alignment.n_labels_used):
+        notes.append(f"{unused:,} rows of {labels.name} have no prediction, and are left out.")
     truth = (label for feed in alignment.feeds[-1:] for label in feed.labels.get("target", ()))
     return notes + describe_spellings(list(truth), classes) + _describe_folds(alignment.feeds)
 

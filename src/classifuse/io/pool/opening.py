@@ -8,15 +8,16 @@ from typing import Any, NamedTuple
 from classifuse.errors import ClassifuseError, listing
 from classifuse.io.conventions import SCORE_WORDS, words
 from classifuse.io.options import ReadOptions, items
-from classifuse.io.pool.families import classes_in_header
-from classifuse.io.pool.feeds import Sheet
+from classifuse.io.pool.families import classes_in_header, splits
 from classifuse.io.pool.layout import LayoutFinder
+from classifuse.io.pool.sheets import Sheet
 from classifuse.io.pool.sources import Source, check_unique, name_sources, pair_names, short_names
 from classifuse.io.roles import Roles, check_named_columns
+from classifuse.io.tables.cells import number
 from classifuse.io.tables.opening import is_path, open_table
 from classifuse.io.tables.table import Table
 from classifuse.io.targets import check_target, complete_pair
-from classifuse.labels import loose_spelling
+from classifuse.labels import conventional_positive, loose_spelling
 from classifuse.limits import MAX_MEMBERS, check_limit
 from classifuse.profiles import ScoreKind
 
@@ -57,7 +58,7 @@ def open_sheets(
     headers = [{loose_spelling(name) for name in table.header if name} for table in everything]
     shared = set.intersection(*headers) if len(headers) > 1 else set()
 
-    truth = None if label_table is None else _label_roles(label_table, options, shared)
+    truth = None if label_table is None else _label_roles(label_table, options, shared, tables)
     all_roles = [_row_roles(table, options, truth) for table in tables]
     elsewhere = truth is not None or not with_truth
     classes = _known_classes([*([truth] if truth else []), *all_roles], options, with_truth)
@@ -100,7 +101,9 @@ def _pair_files(sources: list[Source], fitted: Fitted, notes: list[str]) -> list
     return [renamed[index] for index in sorted(names)]
 
 
-def _label_roles(table: Table, options: ReadOptions, shared: Collection[str]) -> Roles:
+def _label_roles(
+    table: Table, options: ReadOptions, shared: Collection[str], members: Sequence[Table]
+) -> Roles:
     if table.blocks and len(table.header) == sum(len(block.columns) for block in table.blocks):
         raise ClassifuseError(f"{table.name} must hold one class a row, but has several columns.")
     roles = Roles(table, options)
@@ -114,6 +117,7 @@ def _label_roles(table: Table, options: ReadOptions, shared: Collection[str]) ->
     if "target" not in roles.columns:
         free = roles.free() or [roles.columns.pop("id", 0)]
         named = [column for column in free if loose_spelling(table.header[column]) in shared]
+        named = named or [column for column in free if _is_scored(table, column, members[0])]
         if len(named or free) > 1:
             raise ClassifuseError(
                 f"Which column of {table.name} holds the true classes? Choose from "
@@ -121,6 +125,13 @@ def _label_roles(table: Table, options: ReadOptions, shared: Collection[str]) ->
             )
         roles.columns["target"] = (named or free)[0]
     return roles
+
+
+def _is_scored(table: Table, column: int, member: Table) -> bool:
+    """Whether a column's words are the ones that a member has score columns for."""
+    cells = {loose_spelling(cell) for cell in table.head[column] if number(cell) is None}
+    named = {loose_spelling(s.label) for name in member.header for s in splits(name, cells - {""})}
+    return len(named) > 1 and named == cells and conventional_positive(list(cells)) is None
 
 
 def _row_roles(table: Table, options: ReadOptions, truth: Roles | None) -> Roles:
@@ -164,8 +175,7 @@ def _known_classes(tables: Sequence[Roles], options: ReadOptions, with_truth: bo
 def _places(sources: Sequence[Source], sheets: Sequence[Sheet]) -> list[Place]:
     places = []
     for source, sheet in zip(sources, sheets, strict=True):
-        titles = [member.name or str(member.scores[0] + 1) for member in sheet.members[1:]]
-        titles.insert(0, sheet.members[0].name or "scores")
+        titles = [member.name or str(i) for i, member in enumerate(sheet.members, start=1)]
         inner = [_less_score_words(name) for name in short_names(titles)]
         inner = inner if len(set(inner)) == len(inner) else short_names(titles)
         values = sheet.member_values()

@@ -45,9 +45,10 @@ def check_paired(values: Floats, members: Sequence[str], truth: Ints | None) -> 
         if skill.claimed > least and at_chance and skill.margin < skill.claimed / 2:
             other = f"the answers of {members[0]}" if truth is None else "the labels"
             raise ClassifuseError(
-                f"The rows of {name} are not aligned with {other}: it is confident, yet agrees with "
-                "them no more than chance would. Its rows, paired by position, must be in another "
-                "order. Save the predictions with ids. If it is really that bad, pass --trust-rows."
+                f"The rows of {name} are not aligned with {other}: it is confident, yet agrees "
+                "with them no more than chance would. Its rows, paired by position, must be in "
+                "another order. Save the predictions with ids. If it is really that bad, pass "
+                "--trust-rows."
             )
 
 

@@ -4,17 +4,17 @@ import math
 from collections.abc import Iterator
 from typing import Any
 
-import numpy as np
-
+from classifuse.arrays import Array
 from classifuse.errors import ClassifuseError, listing
 from classifuse.io.options import ReadOptions
 from classifuse.io.pool.alignment import Alignment
 from classifuse.io.pool.classes import Entry, code_columns, code_labels, settle_classes
-from classifuse.io.pool.feeds import Feed, Sheet, scan
+from classifuse.io.pool.feeds import Feed, scan
 from classifuse.io.pool.kinds import Reading
 from classifuse.io.pool.notes import describe_pool
 from classifuse.io.pool.opening import Fitted, Opened, Place
 from classifuse.io.pool.rows import Rows
+from classifuse.io.pool.sheets import Sheet, agree_on_ids
 from classifuse.labels import match_labels
 from classifuse.parallel import map_threads
 
@@ -40,6 +40,8 @@ class Pool:
             for place in opened.places
         ]
         labels = feeds[opened.labels, None] if opened.labels else None
+        if labels and not labels.labels["target"]:
+            raise ClassifuseError(f"{labels.name} has no true classes: every label is missing.")
         by_name = sorted(self.entries, key=lambda entry: entry.name)
         members = list(dict.fromkeys(entry.feed for entry in by_name))
         self.alignment = Alignment(members, labels, options)
@@ -82,9 +84,7 @@ def _scan_all(opened: Opened, memory: float) -> dict[tuple[Sheet, str | None], F
         wanted.setdefault(place.sheet, {})[place.value] = None
     if opened.labels:
         wanted[opened.labels] = {None: None}
-    text_ids = any(s.roles["id"] not in s.table.integers for s in wanted if "id" in s.roles)
-    for sheet in wanted:
-        sheet.text_ids = text_ids
+    agree_on_ids(list(wanted))
     scanned = map_threads(lambda s: scan(s, memory / len(wanted), list(wanted[s])), list(wanted))
     return {(feed.sheet, feed.value): feed for feeds in scanned for feed in feeds}
 
@@ -101,6 +101,8 @@ def _entry(place: Place, feed: Feed, options: ReadOptions, fitted: Fitted) -> En
                 f"{feed.name} holds only {held}, but {why}. "
                 "Save the same output as before, or name it with --scores or --prediction."
             )
+        if not feed.labels[f"prediction{place.position}"]:
+            raise ClassifuseError(f"{feed.name} has no predictions: every row is missing.")
         reading = Reading("labels")
     else:
         where = feed.name
@@ -110,7 +112,7 @@ def _entry(place: Place, feed: Feed, options: ReadOptions, fitted: Fitted) -> En
     return Entry(place.name, feed, place.position, columns, reading)
 
 
-def _find_positive(positive: Any, classes: np.ndarray[Any, Any]) -> int | None:
+def _find_positive(positive: Any, classes: Array) -> int | None:
     if positive is None:
         return None
     code = int(match_labels([positive], classes.tolist())[0])

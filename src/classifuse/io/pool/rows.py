@@ -11,7 +11,8 @@ from classifuse.arrays import Array, Floats, Ints
 from classifuse.errors import ClassifuseError
 from classifuse.io.pool.alignment import Alignment
 from classifuse.io.pool.classes import Entry
-from classifuse.io.pool.feeds import Feed, Part
+from classifuse.io.pool.feeds import Feed
+from classifuse.io.pool.sheets import Part
 from classifuse.io.tables.arrow import encode, to_numpy, to_values
 from classifuse.io.targets import as_codes_or_names
 from classifuse.metrics.scores import to_probabilities

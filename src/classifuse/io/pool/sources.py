@@ -66,7 +66,7 @@ def check_unique(names: Sequence[str]) -> None:
     repeated = sorted({name for name in names if names.count(name) > 1})
     if repeated:
         raise ClassifuseError(
-            f"Two members are named {listing(repeated)}. Give each file once, or name it: NAME=FILE."
+            f"Two members are named {listing(repeated)}. Give each file once, or use NAME=FILE."
         )
 
 

@@ -11,11 +11,11 @@ import pyarrow.compute as pc
 
 from classifuse.arrays import Ints
 from classifuse.errors import ClassifuseError
-from classifuse.io.pool.feeds import Part
+from classifuse.io.pool.sheets import Part
 from classifuse.io.tables.arrow import Column, to_arrow, to_numpy, whole
 
 _MIX = np.uint64(0x9E3779B97F4A7C15)
-_HASHED_CHARACTERS = 64
+_HASHED_CHARACTERS = 128
 
 
 class Buckets:
@@ -70,23 +70,17 @@ def bucket_of(ids: Column, n_buckets: int) -> Ints:
     """Spread ids evenly over buckets. Equal ids share one."""
     ids = whole(ids)
     if pa.types.is_string(ids.type):
-        # Both ends, as ids may share a long start or a long end.
-        ends = [(0, _HASHED_CHARACTERS)]
-        if pc.max(pc.binary_length(ids)).as_py() > _HASHED_CHARACTERS:
-            long = to_numpy(pc.binary_length(ids)) > _HASHED_CHARACTERS
-            tails = pc.utf8_slice_codeunits(ids, -_HASHED_CHARACTERS)
-            hashed = _hash_text(pc.utf8_slice_codeunits(ids, *ends[0]))
-            hashed += _hash_text(tails) * long
-        else:
-            hashed = _hash_text(ids)
+        hashed = _hash_text(ids)
     else:
         hashed = to_numpy(ids).view(np.uint64)
     mixed = (hashed ^ (hashed >> np.uint64(32))) * _MIX
-    return ((mixed >> np.uint64(32)) * np.uint64(n_buckets) >> np.uint64(32)).astype(np.intp)
+    return np.asarray((mixed >> np.uint64(32)) * np.uint64(n_buckets) >> np.uint64(32), np.intp)
 
 
 def _hash_text(ids: Column) -> Any:
-    """Sum eight bytes at a time. Padding adds zero, so it does not depend on the other ids."""
+    """Mix eight bytes at a time. Padding changes nothing, so other ids have no influence."""
+    if pc.max(pc.binary_length(ids)).as_py() > _HASHED_CHARACTERS:
+        ids = pc.utf8_slice_codeunits(ids, -_HASHED_CHARACTERS)  # Long ids differ at their ends.
     n_words = -(-pc.max(pc.binary_length(ids)).as_py() // 8)
     padded = pc.ascii_rpad(ids, width=8 * n_words, padding="\0")
     cells = np.frombuffer(padded.buffers()[2], np.uint64, len(ids) * n_words).reshape(-1, n_words)

@@ -4,6 +4,7 @@ import re
 import zipfile
 from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import pyarrow as pa
@@ -92,11 +93,7 @@ def open_workbook(path: Path, name: str, options: ReadOptions) -> Table:
             _check_unpacked_size(archive, name)
             _check_sheet_sizes(archive, name)
     book = fastexcel.read_excel(path.read_bytes())
-    if options.sheet is not None and options.sheet not in book.sheet_names:
-        raise ClassifuseError(
-            f"{name} has no sheet {options.sheet!r}. Choose --sheet from {listing(book.sheet_names)}."
-        )
-    sheet = book.sheet_names[0] if options.sheet is None else options.sheet
+    sheet = _choose_sheet(book, name, options.sheet)
     texts = book.load_sheet(sheet, header_row=None, skip_rows=0, dtypes="string").to_arrow()
     numbers = book.load_sheet(sheet, header_row=None, skip_rows=0, dtypes="float").to_arrow()
     columns = list(map(_with_all_digits, texts.columns, numbers.columns))
@@ -109,8 +106,23 @@ def open_workbook(path: Path, name: str, options: ReadOptions) -> Table:
         yield drop_empty_rows(Chunk(np.arange(grid.first_row, len(texts)) + 1, body))
 
     if len(book.sheet_names) > 1:
-        grid.notes.append(f"sheet {sheet!r} of {len(book.sheet_names)} (--sheet picks another)")
+        grid.notes.append(f"sheet {sheet!r}")
     return Table(name, grid.header, grid.head, read, grid.decimal, notes=grid.notes)
+
+
+def _choose_sheet(book: Any, name: str, wanted: str | None) -> str:
+    names: list[str] = book.sheet_names
+    if wanted is not None:
+        found = [title for title in names if title.casefold() == str(wanted).casefold()]
+    elif len(names) == 1:
+        found = names
+    else:  # A cover or a page of remarks has one column, or only a few lines.
+        sheets = [book.load_sheet(title, header_row=None, n_rows=5) for title in names]
+        found = [sheet.name for sheet in sheets if sheet.height > 2 and sheet.width > 1]
+        found = found or [sheet.name for sheet in sheets if sheet.height]
+    if len(found) != 1:
+        raise ClassifuseError(f"Choose a sheet of {name} with --sheet: {listing(names)}.")
+    return found[0]
 
 
 def _map_npy(path: Path) -> Array:

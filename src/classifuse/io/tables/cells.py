@@ -16,6 +16,7 @@ from classifuse.io.tables.arrow import Column, any_of, blank, to_numpy
 
 _PLAIN = r"(?i)^[+-]?(([0-9]+\.?[0-9]*|\.[0-9]+)(e[+-]?[0-9]+)?|inf|infinity)$"
 _SPACES = " \u00a0\u202f"
+_UNITS = f"%$€£¥{_SPACES}"
 # Numbers with thousands set apart, for each decimal mark.
 _GROUPED = {
     ".": rf"^[+-]?[1-9][0-9]{{0,2}}([,'’{_SPACES}][0-9]{{3}})+(\.[0-9]*)?$",
@@ -35,7 +36,7 @@ def number(cell: str) -> float | None:
     """Roughly what one cell holds, to tell what its column is. `parse_numbers` reads values."""
     if _is_plain(cell):
         return float(cell)
-    bare = cell.replace("−", "-").rstrip(f"%{_SPACES}")
+    bare = cell.replace("−", "-").strip(_UNITS)
     if not _is_plain(bare.replace(",", ".")):
         if not any(re.match(pattern, bare) for pattern in _GROUPED.values()):
             return None
@@ -109,7 +110,7 @@ def parse_numbers(column: Column, decimal: str | None) -> tuple[Floats, Bools | 
 def _parse_untidy_numbers(text: Column, decimal: str | None) -> tuple[Floats, Bools | None]:
     text = blank(text, pc.match_substring_regex(text, MISSING))
     percent = to_numpy(pc.ends_with(text, "%"))
-    text = pc.utf8_rtrim(pc.replace_substring(text, "−", "-"), f"%{_SPACES}")
+    text = pc.utf8_trim(pc.replace_substring(text, "−", "-"), _UNITS)
     unsure = np.zeros(len(text), bool)
     if decimal is None:
         unsure = to_numpy(pc.match_substring(text, ","))

@@ -54,7 +54,7 @@ def open_table(source: Any, name: str, options: ReadOptions) -> Table:
         if is_frame(source):
             return open_frame(source, name, options)
         if np.ma.isMaskedArray(source):
-            source = source.astype(float).filled(np.nan)
+            source = np.ma.filled(source.astype(float), np.nan)
         return open_arrays({"": np.asarray(source)}, name, options)
     except ClassifuseError:
         raise
