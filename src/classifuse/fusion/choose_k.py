@@ -61,18 +61,15 @@ def k_by_cross_validation(
     training: Training, clustering: Clustering, per_class: int, most: int
 ) -> int:
     """The smallest k up to `most` with the least error on held-out rows."""
-    rows = _rows_in_canonical_order(training, clustering)
     values, codes = training.batch.values, training.codes
     n_classes = values.shape[2]
-    size = max(_LEAST_ROWS, _ROWS_PER_TEMPLATE * per_class * n_classes)
-    if len(rows) > size:
-        rows = rows[np.arange(size) * len(rows) // size]
+    rows = clustering.sample(max(_LEAST_ROWS, _ROWS_PER_TEMPLATE * per_class * n_classes))
     groups = None if training.groups is None else training.groups[rows]
-    if most == 1 or len(rows) < 2 or (groups is not None and (groups == groups[0]).all()):
+    if most == 1 or (groups is not None and (groups == groups[0]).all()):
         return 1
 
     def errors(search: NeighbourSearch, template_codes: Ints, test: Ints) -> Floats:
-        winners = running_winners(search.nearest(values[test], most)[0], template_codes, n_classes)
+        winners = running_winners(search.nearest(values[test], most), template_codes, n_classes)
         wrong = clustering.weights[test] @ (winners != codes[test, None])
         return np.pad(wrong, (0, most - len(wrong)), mode="edge")
 
@@ -85,13 +82,3 @@ def k_by_cross_validation(
         work = partial(errors, search, templates.codes)
         total += sum(map_threads(work, [test[block] for block in blocks], clustering.n_jobs))
     return 1 + int(np.argmax(total <= total.min() * (1 + 1e-9)))
-
-
-def _rows_in_canonical_order(training: Training, clustering: Clustering) -> Ints:
-    """Rows by class, then by hash; rows that this leaves in their given order are alike."""
-    ranks = clustering.class_ranks[training.codes].astype(np.uint64)
-    keys = ranks << np.uint64(48) | clustering.keys >> np.uint64(16)
-    if training.weights is None and training.groups is None:
-        return np.argsort(keys)
-    groups = [] if training.groups is None else [np.unique(training.groups, return_inverse=True)[1]]
-    return np.lexsort([*groups, clustering.weights, keys])

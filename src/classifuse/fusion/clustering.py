@@ -70,6 +70,7 @@ class Clustering:
         self.n_jobs = n_jobs if values.size >= _CELLS_WORTH_THREADS else 1
         self._flat = values.reshape(len(values), -1)
         self._shape = values.shape[1:]
+        self._groups = training.groups
         self.seed = seed or 0
         self._means = self._class_means(self._by_class(np.arange(len(values))))
 
@@ -92,6 +93,16 @@ class Clustering:
             2**64, size=self._shape, dtype=np.uint64
         )
         return hash_rows(self._flat, multipliers[:, self.class_ranks].ravel(), self.n_jobs)
+
+    def sample(self, size: int) -> Ints:
+        """At most `size` rows, with each class in its share, by class and then by hash."""
+        ranks = self.class_ranks[self.codes].astype(np.uint64)
+        keys = ranks << np.uint64(48) | self.keys >> np.uint64(16)
+        rows = np.argsort(keys)
+        if (np.diff(keys[rows]) == 0).any():  # Equal profiles may differ in weight or group.
+            groups = [] if self._groups is None else [np.unique_inverse(self._groups)[1]]
+            rows = np.lexsort([*groups, self.weights, keys])
+        return rows if len(rows) <= size else rows[np.arange(size) * len(rows) // size]
 
     def templates(self, per_class: int, rows: Ints | None = None) -> Templates:
         """Cluster each class of these rows, by default of all."""

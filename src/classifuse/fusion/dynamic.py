@@ -6,7 +6,7 @@ import numpy as np
 
 from classifuse.arrays import Floats
 from classifuse.errors import ClassifuseError
-from classifuse.fusion.base import Batch, Fuser, Training
+from classifuse.fusion.base import Batch, Training
 from classifuse.fusion.batch import member_votes
 from classifuse.fusion.clustering import Clustering, distinct_keys, hash_rows
 from classifuse.fusion.neighbours import NeighbourFuser, NeighbourSearch, check_count
@@ -14,7 +14,6 @@ from classifuse.kernels import neighbour_votes
 from classifuse.kernels.kmeans import add_rows
 
 _UNLIKE_RANGES = 10
-_BLOCK_ROWS = 2048
 
 
 class DynamicSelection(NeighbourFuser):
@@ -38,6 +37,7 @@ class DynamicSelection(NeighbourFuser):
 
     uses_features = True
     _rule: ClassVar[int]
+    _block_cells = 2**16  # Searching is slow beside reading, so small blocks share it more evenly.
 
     def __init__(
         self,
@@ -52,11 +52,6 @@ class DynamicSelection(NeighbourFuser):
         self.k = k
         self.voting = voting
         self.scale_features = scale_features
-
-    @property
-    def _block_cells(self) -> int:  # type: ignore[override]
-        """The search costs far more than a pass over the rows, so small blocks share it evenly."""
-        return min(Fuser._block_cells, _BLOCK_ROWS * self.n_members_ * len(self.priors_))
 
     def _fit(self, training: Training) -> None:
         check_count(self.k, "k")
@@ -120,7 +115,7 @@ class DynamicSelection(NeighbourFuser):
         disputed = np.flatnonzero((votes != votes[:, :1]).any(axis=1) | (not hard))
         weights = (votes >= 0).astype(np.float64)
         if len(disputed):
-            found = self._search.nearest(queries[disputed], int(self.k))[0]
+            found = self._search.nearest(queries[disputed], int(self.k))
             record = (self.counts_, self.hits_, self.totals_)
             neighbour_votes.weigh_members(
                 self._rule, int(self.k), found, *record, disputed, weights

@@ -9,7 +9,7 @@ from classifuse.arrays import Floats, Ints
 from classifuse.errors import ClassifuseError
 from classifuse.fusion.base import Fuser
 from classifuse.kernels.distances import PANEL, TILE, make_panels
-from classifuse.kernels.neighbours import box_bounds, search
+from classifuse.kernels.neighbours import box_bounds, exact_distances, search
 from classifuse.parallel import row_blocks
 
 _LEAVES_WORTH_BOUNDING = 16
@@ -59,11 +59,8 @@ class NeighbourSearch:
                 make_panels(np.array([leaf.max(axis=0) for leaf in leaves])),
             )
 
-    def nearest(self, queries: Floats, k: int) -> tuple[Ints, Floats]:
-        """Each query's k nearest points, nearest first, and their squared distances.
-
-        The order is exact; the distances have the precision of float32.
-        """
+    def nearest(self, queries: Floats, k: int) -> Ints:
+        """Each query's k nearest points, or all if there are fewer, nearest first."""
         queries = queries.reshape(len(queries), -1)
         if self._boxes is None:
             return self._search(queries, k, _NO_BOUNDS, _NO_INDICES, _NO_INDICES)
@@ -76,12 +73,13 @@ class NeighbourSearch:
             bounds[:, self._n_leaves :] = np.inf
             homes = bounds[: len(block)].argmin(axis=1)
             parts.append(self._search(block, k, bounds, np.argsort(homes), homes))
-        found, squares = zip(*parts, strict=True)
-        return np.concatenate(found), np.concatenate(squares)
+        return np.concatenate(parts)
 
-    def _search(
-        self, queries: Floats, k: int, bounds: Floats, order: Ints, homes: Ints
-    ) -> tuple[Ints, Floats]:
+    def distances(self, queries: Floats, found: Ints) -> Floats:
+        """The distance from each query to each point found for it."""
+        return exact_distances(queries.reshape(len(queries), -1), self._points, found)
+
+    def _search(self, queries: Floats, k: int, bounds: Floats, order: Ints, homes: Ints) -> Ints:
         return search(
             queries,
             min(k, len(self._points)),

@@ -34,7 +34,7 @@ class NearestTemplates(NamedTuple):
 
 
 class TemplateFuser(NeighbourFuser):
-    """The most frequent class among the `k_` nearest templates wins.
+    """Decides by the `k_` templates that are nearest to a row's profile.
 
     Attributes:
         templates_: (templates, members, classes), in order of class.
@@ -56,9 +56,7 @@ class TemplateFuser(NeighbourFuser):
 
         def explain(batch: Batch) -> Floats:
             found = self._nearest(batch)
-            gaps = (self.templates_[column] - batch.values for column in found.T)
-            distances = [np.sqrt(np.nansum(gap**2, axis=(1, 2))) for gap in gaps]
-            return np.stack([found, np.transpose(distances)], axis=2)
+            return np.stack([found, self._search.distances(batch.values, found)], axis=2)
 
         pairs = self._by_blocks(explain, profiles, None, lambda: [[-1, np.nan]] * self.k_)
         indices = pairs[:, :, 0].astype(np.intp)
@@ -75,23 +73,39 @@ class TemplateFuser(NeighbourFuser):
         self._index_points()
         return clustering
 
+    def _check_k(self, k: int) -> int:
+        check_count(k, "k")
+        count = len(self.templates_)
+        if k > count:
+            raise ClassifuseError(
+                f"k is {k}, but there are only {count} templates: a class has templates_per_class, "
+                f"or one for each distinct profile if that is fewer. Choose k up to {count}, or "
+                "leave it out."
+            )
+        return int(k)
+
     def _make_search(self) -> NeighbourSearch:
         return NeighbourSearch(self.templates_, self.template_codes_)
 
     def _nearest(self, batch: Batch) -> Ints:
-        return self._search.nearest(batch.values, self.k_)[0]
+        return self._search.nearest(batch.values, self.k_)
+
+
+class TemplateVote(TemplateFuser):
+    """The most frequent class among the nearest templates wins; in a tie, the nearest."""
 
     def _support(self, batch: Batch) -> Floats:
         return vote_shares(self._nearest(batch), self.template_codes_, len(self.priors_))
 
-    _probabilities = _support  # The shares sum to one already.
+    def _probabilities(self, batch: Batch) -> Floats:
+        return self._support(batch)  # The shares sum to one already.
 
     def _decide(self, batch: Batch) -> Ints:
         winners = running_winners(self._nearest(batch), self.template_codes_, len(self.priors_))
         return winners[:, -1]
 
 
-class DecisionTemplates(TemplateFuser):
+class DecisionTemplates(TemplateVote):
     """`dt`: the class whose mean training profile is nearest."""
 
     def _fit(self, training: Training) -> None:
@@ -99,7 +113,7 @@ class DecisionTemplates(TemplateFuser):
         self.k_ = 1
 
 
-class MultipleDecisionTemplates(TemplateFuser):
+class MultipleDecisionTemplates(TemplateVote):
     """`mudt`: the class of the nearest template.
 
     Args:
@@ -121,7 +135,7 @@ class MultipleDecisionTemplates(TemplateFuser):
         self.k_ = 1
 
 
-class KNearestTemplates(TemplateFuser):
+class KNearestTemplates(TemplateVote):
     """`knt`: the most frequent class among the k nearest templates; in a tie, the nearest.
 
     Args:
@@ -149,8 +163,6 @@ class KNearestTemplates(TemplateFuser):
         self.templates_per_class = templates_per_class
 
     def _fit(self, training: Training) -> None:
-        if self.k is not None:
-            check_count(self.k, "k")
         clustering = self._fit_templates(training, self.templates_per_class)
         per_class, count = int(self.templates_per_class), len(self.templates_)
         features = training.batch.features
@@ -159,13 +171,7 @@ class KNearestTemplates(TemplateFuser):
             figures = compactness_and_separation(features, training.codes, clustering.weights)
         self.ic_, self.is_ = figures or (None, None)
         if self.k is not None:
-            if self.k > count:
-                raise ClassifuseError(
-                    f"k is {self.k}, but there are only {count} templates: each class has "
-                    f"{per_class}, or one for each distinct profile if it has fewer. "
-                    f"Choose k up to {count}, or leave it out."
-                )
-            self.k_ = int(self.k)
+            self.k_ = self._check_k(self.k)
         elif figures:
             self.k_ = k_by_rule(*figures, per_class, self.template_codes_)
         else:

@@ -82,8 +82,38 @@ def weigh_members(
 
 
 @kernel()
+def kernel_votes(
+    distances: Floats, sizes: Floats, codes: Ints, width: float, n_classes: int
+) -> Floats:
+    """Each class's total of size × exp(−distance² / width), up to a factor for each row."""
+    votes = np.zeros((len(distances), n_classes))
+    for row in range(len(distances)):
+        nearest = np.inf
+        for place in range(distances.shape[1]):
+            nearest = min(nearest, distances[row, place])
+        for place in range(distances.shape[1]):
+            exponent = (nearest**2 - distances[row, place] ** 2) / width
+            if exponent > -40:  # Anything less is lost in rounding, and exp is slow.
+                votes[row, codes[row, place]] += sizes[row, place] * np.exp(exponent)
+    return votes
+
+
+@kernel()
+def log_shares(support: Floats, floor: float) -> Floats:
+    """log(floor + each class's share of its row's support)."""
+    logs = np.empty(support.shape)
+    for row in range(len(support)):
+        total = 0.0
+        for code in range(support.shape[1]):
+            total += support[row, code]
+        for code in range(support.shape[1]):
+            logs[row, code] = np.log(floor + (support[row, code] / total if total else 0.0))
+    return logs
+
+
+@kernel()
 def add_votes(votes: Ints, weights: Floats, n_classes: int) -> Floats:
-    """Each class's total weight of votes."""
+    """Each class's total weight of votes, with a weight for each row and member."""
     support = np.zeros((len(votes), n_classes))
     for row in range(len(votes)):
         for member in range(votes.shape[1]):

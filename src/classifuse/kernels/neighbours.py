@@ -60,8 +60,8 @@ def search(
     bounds: Floats,
     order: Ints,
     homes: Ints,
-) -> tuple[Ints, Floats]:
-    """Each row's k nearest points, nearest first, and their rough squared distances.
+) -> Ints:
+    """Each row's k nearest points, nearest first.
 
     A leaf is `leaf_panels` panels. Without `bounds` there is one leaf. With them, `homes` holds
     each row's nearest leaf, which is scanned first so that it rules out most others, and `order`
@@ -73,11 +73,11 @@ def search(
     share = (n_columns + 16) * _EPSILON  # The most by which a sum of squares is rounded.
     problem = (queries, points, point_classes, n_classes, resolution)
 
-    found, squares = np.empty((n_rows, k), np.intp), np.empty((n_rows, k))
+    found = np.empty((n_rows, k), np.intp)
     group = min(_GROUP, -(-n_rows // TILE) * TILE)
     rough = np.zeros((group, n_columns), np.float32)
     scanned = np.empty((group + 1, leaf_panels * PANEL), np.float32)  # The last row is scratch.
-    exact = np.empty((group, k))
+    squares, exact = np.empty((group, k)), np.empty((group, k))
     errors, limits = np.empty(group), np.empty(group)
     rows, counts = np.empty(group, np.intp), np.empty(group, np.intp)
     leaves = np.empty(group // TILE, np.intp)
@@ -133,9 +133,19 @@ def search(
                         _insert(ranking, point, square, share * square + error, problem)
                         count = min(count + 1, k)
                     if count == k:
-                        limit = min(limit, (squares[row, k - 1] + error) * (1 + 2 * share))
+                        limit = min(limit, (squares[slot, k - 1] + error) * (1 + 2 * share))
                 limits[slot], counts[slot] = limit, count
-    return found, squares
+    return found
+
+
+@kernel()
+def exact_distances(queries: Floats, points: Floats, found: Ints) -> Floats:
+    """The distance from each row to each point found for it."""
+    distances = np.empty(found.shape)
+    for row in range(len(found)):
+        for place in range(found.shape[1]):
+            distances[row, place] = _exact_distance(queries, row, points, found[row, place])
+    return distances
 
 
 @kernel(fastmath=REORDER)
@@ -179,9 +189,9 @@ def _insert(ranking: Any, point: int, square: float, margin: float, problem: Any
     """Put a point into a row's sorted neighbours, unless it comes after all k of them."""
     found, squares, exact, row, slot, place = ranking
     k, distance = found.shape[1], -1.0  # Exact distances are negative until they are needed.
-    while place > 0 and not squares[row, place - 1] < square - margin:
+    while place > 0 and not squares[slot, place - 1] < square - margin:
         rival = found[row, place - 1]
-        if not squares[row, place - 1] > square + margin:
+        if not squares[slot, place - 1] > square + margin:
             if distance < 0:
                 distance = _exact_distance(problem[0], row, problem[1], point)
             if exact[slot, place - 1] < 0:
@@ -190,11 +200,11 @@ def _insert(ranking: Any, point: int, square: float, margin: float, problem: Any
                 break
         if place < k:
             found[row, place] = rival
-            squares[row, place] = squares[row, place - 1]
+            squares[slot, place] = squares[slot, place - 1]
             exact[slot, place] = exact[slot, place - 1]
         place -= 1
     if place < k:
-        found[row, place], squares[row, place], exact[slot, place] = point, square, distance
+        found[row, place], squares[slot, place], exact[slot, place] = point, square, distance
 
 
 @kernel(fastmath=REORDER)
