@@ -29,7 +29,7 @@ from classifuse.members.training import (
     with_known_classes,
 )
 from classifuse.profiles import Profiles
-from classifuse.resampling import CV, make_splits
+from classifuse.resampling import CV, is_time_ordered, make_splits
 
 # The `cv` of the published protocol: the fuser learns from the rows that trained the members.
 TRAINING_ROWS = "training"
@@ -107,8 +107,9 @@ class FusionClassifier(ClassifierMixin, BaseEstimator):
             splits = make_splits(
                 self.cv, rows.y, groups=rows.groups, random_state=self.random_state
             )
+        in_time = bool(splits) and is_time_ordered(splits)
         classes = with_known_classes(classes, members)
-        fitted = self._fit_the_unfitted(members, rows, options)
+        fitted = self._fit_the_unfitted(members, rows, {**options, "time_ordered": in_time})
 
         frozen = all(isinstance(member.estimator, FrozenEstimator) for member in members)
         if on_training_rows or frozen or not fuser.learns:

@@ -1,7 +1,6 @@
 """Bagged sigmoid networks, as in Opitz and Maclin (1999) and Min and Cho (2008)."""
 
 from functools import partial
-from numbers import Integral
 from typing import Any, Literal, Self
 
 import numpy as np
@@ -75,7 +74,8 @@ class BaggedMLP(ClassifierMixin, BaseEstimator):
         if weights is None:
             weights = np.ones(len(table))
         else:
-            table, codes, weights = (part[weights > 0] for part in (table, codes, weights))
+            counted = weights > 0
+            table, codes, weights = table[counted], codes[counted], weights[counted]
         bag_size = total_weight(weights)
         self.hidden_ = self.hidden or max(5, len(self.classes_), -(-table.shape[1] // 10))
         self.epochs_ = self.epochs or (70 if bag_size <= 250 else 40 if bag_size <= 500 else 30)
@@ -114,7 +114,7 @@ class BaggedMLP(ClassifierMixin, BaseEstimator):
         for name in ("n_members", "hidden", "epochs"):
             count = getattr(self, name)
             by_rule = count is None and name != "n_members"
-            if not by_rule and not (isinstance(count, Integral) and count >= 1):
+            if not by_rule and not (isinstance(count, int | np.integer) and count >= 1):
                 raise ClassifuseError(f"{name} must be a whole number from 1 up, not {count!r}.")
         check_limit(self.n_members, MAX_MEMBERS, "networks")
         for name, valid, wanted in (

@@ -97,12 +97,13 @@ def fit_members(
     *,
     sample_weight: ArrayLike | None = None,
     groups: ArrayLike | None = None,
+    time_ordered: bool = False,
     random_state: int | None = None,
     n_jobs: int | None = None,
     progress: Progress | None = None,
 ) -> list[Member]:
     """Copies of the members, trained on all the rows."""
-    rows, _ = as_rows(X, y, sample_weight, groups)
+    rows = replace(as_rows(X, y, sample_weight, groups)[0], time_ordered=time_ordered)
     tasks = [(member, rows, random_state) for member in as_members(pool)]
     with one_native_thread():
         return list(map_tasks(fit_member, tasks, n_jobs, prefer="threads", progress=progress))

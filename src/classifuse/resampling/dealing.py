@@ -10,10 +10,12 @@ _GROUPS_PLACED_SINGLY = 1_000
 
 def deal_rows(codes: Ints, shares: Floats, rng: np.random.Generator) -> Ints:
     """Each row's part. `shares` are equal, or are those of two parts."""
-    order = rng.permutation(len(codes))
-    order = order[np.argsort(_by_first_appearance(codes)[order], kind="stable")]
-    parts = np.empty(len(codes), np.int32)
-    parts[order] = _turns(len(codes), shares)
+    codes = _by_first_appearance(codes)
+    turns = _turns(len(codes), shares)
+    for of_one_class in np.split(turns, np.cumsum(np.bincount(codes))[:-1]):
+        rng.shuffle(of_one_class)
+    parts = np.empty_like(turns)
+    parts[np.argsort(codes, kind="stable")] = turns
     return parts
 
 
@@ -38,15 +40,17 @@ def _by_first_appearance(codes: Ints) -> Ints:
     """Renumber classes so that their names cannot matter, in 16 bits, which sort in one pass."""
     first = np.full(codes.max() + 1, len(codes))
     np.minimum.at(first, codes, np.arange(len(codes)))
-    return first.argsort().argsort().astype(np.uint16)[codes]
+    renumbered: Ints = first.argsort().argsort().astype(np.uint16)[codes]
+    return renumbered
 
 
 def _turns(count: int, shares: Floats) -> Ints:
     """A sequence of parts in which every stretch holds each part in its share."""
+    narrow = np.min_scalar_type(len(shares))
     if shares[0] == shares[-1]:
-        return np.arange(count) % len(shares)
+        return np.tile(np.arange(len(shares), dtype=narrow), -(-count // len(shares)))[:count]
     wanted = min(max(round(count * shares[1]), 1), count - 1)
-    return np.diff((np.arange(count + 1) * wanted + count // 2) // max(count, 1))
+    return np.diff((np.arange(count + 1) * wanted + count // 2) // max(count, 1)).astype(narrow)
 
 
 def _class_shares(codes: Ints, groups: Ints, chosen: Ints) -> Floats:

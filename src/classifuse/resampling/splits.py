@@ -199,7 +199,7 @@ def _as_given(cv: Any, codes: Ints, groups: Ints | None) -> list[Split]:
         raise ClassifuseError(
             f"cv must be a number of folds, a scheme, fold labels or a splitter, not {cv!r}."
         )
-    given = cv if hasattr(cv, "__array__") else list(cv)
+    given: Any = cv if hasattr(cv, "__array__") else list(cv)
     if isinstance(given, list) and given and isinstance(given[0], Split | tuple | list):
         return _from_pairs(given, len(codes))
     parts = _number(given, len(codes), "fold labels")

@@ -24,7 +24,7 @@ from classifuse.members.fitting import (
 from classifuse.members.training import as_rows
 from classifuse.metrics import Predictions, score
 from classifuse.metrics.inputs import find_positive
-from classifuse.metrics.scores import to_probabilities
+from classifuse.metrics.scores import log_odds, to_probabilities
 from classifuse.parallel import Progress
 from classifuse.resampling import CV, Split, is_time_ordered, make_splits, out_of_fold
 from classifuse.workflows.evaluate import evaluate
@@ -103,14 +103,16 @@ def cross_validate(
         found = out_of_fold(work, splits, n_jobs=n_jobs, progress=progress)
 
     kind, predicted = score_kind(estimator), found.values[:, -1].astype(np.intp)
-    scores = probabilities = None if kind == "labels" else found.values[:, :-1]
-    if scores is not None and kind == "logits":
-        probabilities = to_probabilities(scores, kind)
+    scores = None if kind == "labels" else np.ascontiguousarray(found.values[:, :-1])
     weights = None if rows.weights is None else rows.weights[found.rows]
     codes = np.searchsorted(classes, rows.y)
     pooled = Predictions(
-        codes[found.rows], predicted, len(classes), probabilities, weights, positive_index
+        codes[found.rows], predicted, len(classes), scores, weights, positive_index
     )
+    if scores is not None and kind == "logits":
+        pooled = replace(
+            pooled, probabilities=to_probabilities(scores, kind), scores=log_odds(scores)
+        )
     # Each tested row's place in `splits`.
     tested_in = np.unique(found.repeats * len(splits) + found.folds, return_inverse=True)[1]
     shares = np.array([_class_shares(codes, rows.weights, split, len(classes)) for split in splits])
@@ -123,6 +125,7 @@ def cross_validate(
         positive,
         labels=None if scores is None else classes[predicted],
         kind="logits" if kind == "logits" else None,
+        ids=np.asarray(options.pop("ids", np.arange(len(codes))))[found.rows],
         sample_weight=weights,
         groups=units if rows.groups is None else rows.groups[found.rows],
         no_ranking=_pooling_bias(pooled, shares, tested_in),
@@ -134,7 +137,7 @@ def cross_validate(
         **{field.name: getattr(evaluation, field.name) for field in fields(evaluation)},
         rows=found.rows,
         predicted=classes[predicted],
-        probabilities=probabilities,
+        probabilities=pooled.probabilities,
         folds=found.folds,
         repeats=found.repeats,
         per_fold=_per_fold(pooled, tested_in),
@@ -173,7 +176,7 @@ def _pooling_bias(pooled: Predictions, shares: Floats, tested_in: Ints) -> str |
     levelled = to_probabilities(pooled.probabilities * shift[tested_in], "supports")
     # Rounding restores the ties that the division disturbed.
     before, after = (
-        score("auc", pooled._replace(probabilities=values.round(12)))
+        score("auc", replace(pooled, probabilities=values.round(12), scores=None))
         for values in (pooled.probabilities, levelled)
     )
     return _POOLING_BIAS.format(after - before) if after - before > _TOLERATED_BIAS else None
@@ -181,13 +184,6 @@ def _pooling_bias(pooled: Predictions, shares: Floats, tested_in: Ints) -> str |
 
 def _per_fold(pooled: Predictions, tested_in: Ints) -> dict[str, Floats]:
     names = _FOLD_METRICS if pooled.probabilities is not None else _FOLD_METRICS[:2]
-    figures = []
-    for part in np.split(np.argsort(tested_in), np.cumsum(np.bincount(tested_in))[:-1]):
-        scores, weights = (
-            None if column is None else column[part]
-            for column in (pooled.probabilities, pooled.weights)
-        )
-        truth, predicted = pooled.truth[part], pooled.predicted[part]
-        fold = Predictions(truth, predicted, pooled.n_classes, scores, weights, pooled.positive)
-        figures.append([score(name, fold) for name in names])
-    return dict(zip(names, np.array(figures).T, strict=True))
+    parts = np.split(np.argsort(tested_in), np.cumsum(np.bincount(tested_in))[:-1])
+    folds = [pooled[part] for part in parts]
+    return {name: np.array([score(name, fold) for fold in folds]) for name in names}

@@ -21,7 +21,7 @@ from classifuse.fusion.base import Fuser
 from classifuse.members.fitting import blaming, one_native_thread, seeded_copy
 from classifuse.members.training import Pool, fit_members, member_profiles, out_of_fold_profiles
 from classifuse.profiles import Profiles
-from classifuse.resampling import CV, Split, make_splits
+from classifuse.resampling import CV, Resampling, Split, make_splits
 
 FIXED_RULES = ("majority", "min", "max", "mean")
 _EVERY_COUNT_UP_TO = 25
@@ -75,7 +75,10 @@ class Fold:
         X, y, groups = self.dataset.X, np.asarray(self.dataset.y), self.dataset.groups
         groups = None if groups is None else groups[train]
         options: dict[str, Any] = {"groups": groups, "random_state": self.random_state}
-        members = fit_members(self.pool, X[train], y[train], n_jobs=1, **options)
+        in_time = isinstance(self.inner_cv, Resampling) and self.inner_cv.scheme == "time-ordered"
+        members = fit_members(
+            self.pool, X[train], y[train], time_ordered=in_time, n_jobs=1, **options
+        )
         classes = np.unique(y[train])
 
         def of_rows(rows: Array) -> Profiles:
