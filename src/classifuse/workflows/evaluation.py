@@ -2,36 +2,13 @@
 
 from collections.abc import Mapping
 from dataclasses import asdict, dataclass, field
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
-from classifuse.arrays import Array, Floats
+from classifuse.arrays import Array
+from classifuse.metrics.calibration import Calibration
+from classifuse.stats.intervals import Interval
+from classifuse.stats.score_figures import Curves
 from classifuse.workflows.result import Result
-
-if TYPE_CHECKING:
-    from classifuse.metrics.calibration import Calibration
-    from classifuse.stats.intervals import Interval
-
-
-@dataclass(frozen=True, eq=False)
-class Curves:
-    """One class against the rest, at some hundreds of thresholds from the highest down.
-
-    ROC is `tpr` against `fpr`, and precision-recall is `precision` against `tpr`.
-
-    Attributes:
-        tpr_low, tpr_high: The pointwise band around the ROC curve, at each `fpr`.
-        prevalence: The share of rows in the class, which is the precision of guessing.
-        operating_point: (fpr, tpr) of the predictions that the confusion matrix counts.
-    """
-
-    thresholds: Floats
-    fpr: Floats
-    tpr: Floats
-    precision: Floats
-    tpr_low: Floats
-    tpr_high: Floats
-    prevalence: float
-    operating_point: tuple[float, float]
 
 
 @dataclass(frozen=True)
@@ -83,15 +60,15 @@ class Evaluation(Result):
     kind: str
     confusion: Array
     metrics: Mapping[str, float]
-    intervals: Mapping[str, "Interval"]
+    intervals: Mapping[str, Interval]
     interval_methods: Mapping[str, str]
     undefined: Mapping[str, str]
     per_class: Mapping[str, Mapping[str, float]]
-    class_intervals: Mapping[str, Mapping[str, "Interval"]]
+    class_intervals: Mapping[str, Mapping[str, Interval]]
     averages: Mapping[str, Mapping[str, float]]
     absent: tuple[str, ...]
     curves: Mapping[str, Curves] = field(default_factory=dict)
-    calibration: "Calibration | None" = None
+    calibration: Calibration | None = None
     mistakes: tuple[Mistake, ...] = ()
     confidence: float
     n_resamples: int

@@ -1,0 +1,139 @@
+"""Finding the distinct values of a column without sorting it, whichever library it comes from."""
+
+from collections import defaultdict
+from dataclasses import dataclass
+from itertools import count
+from typing import Any
+
+import numpy as np
+
+from classifuse.arrays import Array, Bools, Ints
+from classifuse.errors import ClassifuseError
+from classifuse.parallel import map_threads, row_blocks
+
+_SMALL_INTEGERS = 1024  # Below this, whole numbers serve as their own slots.
+_SAMPLE_ROWS = 2**14
+_BLOCK_ROWS = 2**15
+_HASH_BITS = 20
+
+
+@dataclass(frozen=True)
+class Slots:
+    """A column as `values[index]`.
+
+    Slots come in any order, and may be unused or repeat a value: tidying a few slots is cheaper
+    than tidying many rows. `index` may be the caller's own array, so it is never written to.
+    """
+
+    values: Array
+    index: Ints
+
+    def used(self) -> Bools:
+        """Whether any row has each slot."""
+        found = np.zeros(len(self.values), dtype=bool)
+        found[self.index[:_SAMPLE_ROWS]] = True
+        if not found.all():
+            found[self.index[_SAMPLE_ROWS:]] = True
+        return found
+
+    def missing(self) -> Bools:
+        """Whether each slot holds None, NaN or the like."""
+        if self.values.dtype == object:
+            return np.array([_is_missing(value) for value in self.values], dtype=bool)
+        return np.asarray(self.values != self.values)
+
+
+def find_slots(column: Any, name: str) -> Slots:
+    """Index a list, an array, or a pandas, polars or Arrow column."""
+    if not isinstance(column, np.ndarray) and len(getattr(column, "shape", [0])) == 1:
+        if hasattr(column, "factorize"):
+            if not isinstance(column.dtype, np.dtype):
+                return _with_missing_slot(*column.factorize())
+        elif hasattr(column, "__arrow_c_stream__") or hasattr(column, "__arrow_c_array__"):
+            return _arrow_slots(column, name)
+    if type(column) is not np.ndarray and np.ma.is_masked(column):
+        column = column.tolist()
+    # As objects, so that NumPy does not turn the 1 of [1, "a"] into text.
+    values = np.asarray(column, dtype=None if hasattr(column, "__array__") else object)
+    if values.ndim == 2 and values.shape[1] == 1:
+        values = values[:, 0]
+    if values.ndim != 1:
+        raise ClassifuseError(f"{name} must hold one label a row, but has shape {values.shape}.")
+    if values.dtype.kind in "OT":
+        return _object_slots(values.tolist(), name)
+    if values.dtype == bool:
+        return Slots(np.array([False, True]), values.view(np.uint8))
+    if values.dtype.kind in "iu" and values.dtype.isnative and len(values):
+        # Seen as unsigned, negative numbers are large, so one pass checks both ends.
+        top = int(values.view(f"u{values.itemsize}").max())
+        if top < min(_SMALL_INTEGERS, np.iinfo(values.dtype).max):
+            index = values.view(np.int64) if values.itemsize == 8 else values
+            return Slots(np.arange(top + 1, dtype=values.dtype), index)
+    if len(values) <= _SAMPLE_ROWS:
+        return Slots(*np.unique(values, return_inverse=True))
+    return _hashed_slots(np.ascontiguousarray(values))
+
+
+def _is_missing(value: Any) -> bool:
+    try:
+        return value is None or bool(value != value)
+    except TypeError:  # pandas.NA has no truth value.
+        return True
+
+
+def _with_missing_slot(index: Ints, values: Any) -> Slots:
+    """From a library's own codes, in which -1 marks a missing value."""
+    index = np.asarray(index)
+    if len(index) and index.min() < 0:
+        index = np.where(index < 0, len(values), index)
+    return Slots(np.fromiter([*values, None], dtype=object), index)
+
+
+def _arrow_slots(column: Any, name: str) -> Slots:
+    import pyarrow as pa
+
+    chunks = pa.chunked_array(column if hasattr(column, "__arrow_c_stream__") else [column])
+    if pa.types.is_nested(chunks.type):
+        raise ClassifuseError(f"{name} must hold one label a row, but holds {chunks.type}.")
+    if not len(chunks) or (pa.types.is_primitive(chunks.type) and not chunks.null_count):
+        return find_slots(np.asarray(column), name)
+    coded = chunks.dictionary_encode().combine_chunks()
+    index = coded.indices.cast(pa.int32()).fill_null(-1)
+    return _with_missing_slot(index.to_numpy(), coded.dictionary.to_pylist())
+
+
+def _object_slots(values: list[Any], name: str) -> Slots:
+    slots: dict[Any, int] = defaultdict(count().__next__)
+    try:
+        index = np.fromiter(map(slots.__getitem__, values), dtype=np.intp, count=len(values))
+    except TypeError as error:
+        raise ClassifuseError(f"{name} must hold one label a row, not lists ({error}).") from error
+    return Slots(np.fromiter(slots, dtype=object, count=len(slots)), index)
+
+
+def _hashed_slots(values: Array) -> Slots:
+    """Look rows up among a sample's values by a hash of their bytes; sort only those not found."""
+    known = np.unique(values[:: len(values) // _SAMPLE_ROWS][:_SAMPLE_ROWS])
+    word = np.uint8 if values.itemsize % 4 else np.uint32
+    known_words = known.view(word).reshape(len(known), -1)
+    words = values.view(word).reshape(len(values), -1)
+    multipliers = np.random.default_rng(0).integers(2**32, size=words.shape[1], dtype=np.uint32) | 1
+
+    def hashes(rows: Array) -> Ints:
+        mixed: Ints = np.einsum("ij,j->i", rows, multipliers)
+        return mixed >> (32 - _HASH_BITS)
+
+    table = np.zeros(2**_HASH_BITS, dtype=np.int32)
+    table[hashes(known_words)] = np.arange(len(known))
+    index = np.empty(len(values), dtype=np.int32)
+
+    def look_up(rows: slice) -> Ints:
+        index[rows] = table.take(hashes(words[rows]))
+        differing = np.flatnonzero(known_words.take(index[rows], axis=0) != words[rows])
+        owners = differing // words.shape[1]
+        return rows.start + owners[np.diff(owners, prepend=-1) > 0]
+
+    missed = np.concatenate(map_threads(look_up, row_blocks(len(values), _BLOCK_ROWS)))
+    others, places = np.unique(values[missed], return_inverse=True)
+    index[missed] = len(known) + places
+    return Slots(np.concatenate([known, others]), index)

@@ -1,0 +1,130 @@
+"""Checking what users hand to a metric: labels, weights, costs and the positive class."""
+
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from classifuse.arrays import Array, Bools, Floats, Ints
+from classifuse.distinct import Slots
+from classifuse.errors import ClassifuseError, listing
+from classifuse.labels import (
+    check_discrete,
+    code_slots,
+    conventional_positive,
+    match_labels,
+    sort_slots,
+)
+
+
+def check_rows(n_rows: int, found: int, name: str) -> None:
+    """Refuse an empty truth, or a column of another length."""
+    if found != n_rows:
+        raise ClassifuseError(f"y_true has {n_rows:,} rows, but {name} has {found:,}.")
+    if not n_rows:
+        raise ClassifuseError("There are no rows to evaluate.")
+
+
+def as_numbers(values: Any, name: str) -> Floats:
+    """Float32 or float64, copied only if it is neither."""
+    try:
+        array = np.asarray(values)
+        if type(values) is not np.ndarray and np.ma.is_masked(values):
+            array = np.where(values.mask, np.nan, array)
+        if array.dtype.kind in "cmM":
+            raise TypeError(f"it holds {array.dtype}")
+        return array if array.dtype == np.float32 else np.asarray(array, dtype=np.float64)
+    except (TypeError, ValueError) as error:
+        raise ClassifuseError(f"{name} must hold numbers: {error}.") from error
+
+
+def check_weights(sample_weight: ArrayLike | None, n_rows: int) -> Floats | None:
+    """Sample weights as float64: finite, not negative and not all zero."""
+    if sample_weight is None:
+        return None
+    weights = as_numbers(sample_weight, "sample_weight").astype(np.float64, copy=False)
+    if weights.shape != (n_rows,):
+        raise ClassifuseError(f"sample_weight has shape {weights.shape} for {n_rows:,} rows.")
+    if not (weights.min(initial=0) >= 0 and 0 < weights.sum() < np.inf):
+        raise ClassifuseError("sample_weight must be finite, not negative and not all zero.")
+    return weights
+
+
+def check_costs(costs: Any, classes: Array) -> Floats | None:
+    """A cost matrix as [true class, predicted class].
+
+    It is an array in the order of the classes, a pandas frame with classes as index and columns,
+    or a mapping from (true, predicted), in which other mistakes cost 1.
+    """
+    if costs is None:
+        return None
+    size = len(classes)
+    if isinstance(costs, Mapping):
+        if not all(isinstance(pair, tuple) and len(pair) == 2 for pair in costs):
+            raise ClassifuseError("The keys of costs must be (true class, predicted class).")
+        matrix = 1 - np.eye(size)
+        rows, columns = (_find([pair[i] for pair in costs], classes, "costs") for i in (0, 1))
+        matrix[rows, columns] = as_numbers(list(costs.values()), "costs")
+    else:
+        matrix = as_numbers(costs, "costs").astype(np.float64)
+        if matrix.shape != (size, size):
+            raise ClassifuseError(
+                f"costs has shape {matrix.shape}, but needs a row (true) and a column (predicted) "
+                f"for each of the {size} classes {listing(classes)}."
+            )
+        names = column_names(costs)
+        if names is not None and hasattr(costs, "index"):
+            rows, columns = (_find(list(axis), classes, "costs") for axis in (costs.index, names))
+            matrix = matrix[np.ix_(np.argsort(rows), np.argsort(columns))]
+    if not np.isfinite(matrix).all():
+        raise ClassifuseError("costs must be finite.")
+    return matrix
+
+
+def column_names(table: Any) -> list[Any] | None:
+    """The names of a frame's columns or of a series, unless they are only its library's default."""
+    if hasattr(table, "columns"):
+        names = list(table.columns)
+        counter = type(table.columns).__name__ == "RangeIndex"
+        return None if counter or names == [f"column_{i}" for i in range(len(names))] else names
+    name = getattr(table, "name", None)
+    return None if name is None or name == "" else [name]
+
+
+def find_positive(classes: Array, positive: Any = None) -> int | None:
+    """The index of the class named, or else of the conventional one. Scores never decide it."""
+    if positive is None:
+        return conventional_positive(classes)
+    return int(_find([positive], classes, "positive")[0])
+
+
+def code_both(
+    truth: Slots, predicted: Slots, used: tuple[Bools, Bools], classes: ArrayLike | None
+) -> tuple[Array, Ints, Ints]:
+    """The classes of truth and predictions together, and the code of each slot of either."""
+    if classes is None:
+        classes = code_slots(truth, used[0], name="y_true")[0]
+        guessed = sort_slots(predicted, used[1] & ~predicted.missing(), "the prediction")[0]
+        check_discrete(guessed, len(predicted.index), "The prediction")
+        new = guessed[match_labels(guessed, classes) < 0]
+        if len(new):
+            unlike = (classes.dtype.kind in "biuf") != (new.dtype.kind in "biuf")
+            if unlike or (len(new) == len(guessed) > 1 and len(classes) > 1):
+                raise ClassifuseError(
+                    f"The prediction holds {listing(new)}, but y_true holds {listing(classes)}. "
+                    "Name the classes the same way in both."
+                )
+            classes = np.union1d(classes, new)
+    known, true_codes = code_slots(truth, used[0], classes, name="y_true")
+    return known, true_codes, code_slots(predicted, used[1], known, name="The prediction")[1]
+
+
+def _find(labels: list[Any], classes: Array, name: str) -> Ints:
+    positions = match_labels(labels, classes)
+    if (positions < 0).any():
+        unknown = (label for label, at in zip(labels, positions, strict=True) if at < 0)
+        raise ClassifuseError(
+            f"{name} names {listing(unknown)}, but the classes are {listing(classes)}."
+        )
+    return positions

@@ -1,0 +1,183 @@
+"""Metrics of one score a row, or of a score for each class."""
+
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from classifuse.arrays import Floats
+from classifuse.distinct import Slots, find_slots
+from classifuse.errors import ClassifuseError, listing
+from classifuse.labels import code_slots
+from classifuse.metrics.areas import map_rankings, rankable_classes
+from classifuse.metrics.calibration import N_BINS, Calibration, Forecasts
+from classifuse.metrics.inputs import check_weights
+from classifuse.metrics.named import METRICS, ONE_SIDED, score
+from classifuse.metrics.predictions import Predictions, in_top_k
+from classifuse.metrics.ranking import Ranking
+from classifuse.metrics.reading import read
+from classifuse.metrics.scores import Scores, check_kind, check_scores, unscored_rows
+from classifuse.metrics.undefined import Undefined, or_undefined, ratio
+
+
+def roc_auc(
+    y_true: ArrayLike,
+    scores: Any,
+    positive: Any = None,
+    *,
+    classes: ArrayLike | None = None,
+    sample_weight: ArrayLike | None = None,
+    multi_class: str = "ovr",
+    average: str = "macro",
+) -> float:
+    """The area under the ROC curve: the positive class's, or else the mean over the classes.
+
+    Args:
+        multi_class: "ovr" sets each class against the rest; "ovo" against each other class in
+            turn (Hand and Till, 2001).
+        average: "macro" counts classes alike; "weighted" counts them by their rows.
+
+    >>> roc_auc(["ill", "ill", "well", "well"], [0.9, 0.4, 0.6, 0.1], positive="ill")
+    0.75
+    """
+    if multi_class not in ("ovr", "ovo") or (multi_class, average) == ("ovo", "weighted"):
+        raise ClassifuseError('multi_class must be "ovr", or "ovo" with the macro average.')
+    return _area("auc", y_true, scores, positive, classes, sample_weight, average, multi_class)
+
+
+def average_precision(
+    y_true: ArrayLike,
+    scores: Any,
+    positive: Any = None,
+    *,
+    classes: ArrayLike | None = None,
+    sample_weight: ArrayLike | None = None,
+    average: str = "macro",
+) -> float:
+    """The area under the precision-recall steps, with the options of `roc_auc`."""
+    return _area("average_precision", y_true, scores, positive, classes, sample_weight, average)
+
+
+def log_loss(y_true: ArrayLike, scores: Any, positive: Any = None, **options: Any) -> float:
+    """The mean of −ln P(true class), with that probability raised to at least 1e-15.
+
+    Options here and below are `classes`, `kind` and `sample_weight`, as in `evaluate`.
+    """
+    return score("log_loss", _scored(y_true, scores, positive, **options))
+
+
+def brier_score(y_true: ArrayLike, scores: Any, positive: Any = None, **options: Any) -> float:
+    """The mean of (p − y)² for two classes; for more, of its sum over the classes."""
+    return score("brier", _scored(y_true, scores, positive, **options))
+
+
+def top_k_accuracy(y_true: ArrayLike, scores: Any, k: int = 2, **options: Any) -> float:
+    """The share of rows whose class is among the k with the highest scores."""
+    if k < 1:
+        raise ClassifuseError(f"k must be at least 1, not {k}.")
+    rows = _scored(y_true, scores, **options)
+    return rows.mean(in_top_k(rows.truth, class_scores(rows), k))
+
+
+def calibration_curve(
+    y_true: ArrayLike, scores: Any, positive: Any = None, *, n_bins: int = N_BINS, **options: Any
+) -> Calibration:
+    """Probability against frequency: of the positive class, or else of the likeliest class."""
+    return Forecasts.of(_scored(y_true, scores, positive, **options), n_bins).calibration()
+
+
+def calibration_error(
+    y_true: ArrayLike, scores: Any, positive: Any = None, **options: Any
+) -> float:
+    """The mean gap between probability and frequency on the `calibration_curve`."""
+    return calibration_curve(y_true, scores, positive, **options).error
+
+
+def class_scores(rows: Predictions) -> Floats:
+    """(rows, classes) that order each row's classes, even where probabilities round to zero."""
+    assert rows.probabilities is not None
+    return rows.probabilities if rows.scores is None or rows.scores.ndim == 1 else rows.scores
+
+
+def rank_positive(
+    y_true: ArrayLike,
+    scores: Any,
+    positive: Any = None,
+    *,
+    classes: ArrayLike | None = None,
+    sample_weight: ArrayLike | None = None,
+) -> tuple[Scores, Ranking]:
+    """Sort the positive class against the rest."""
+    truth = find_slots(y_true, "y_true")
+    checked = check_scores(truth, scores, classes, positive)
+    return checked, _rank(truth, checked, sample_weight)
+
+
+def _rank(truth: Slots, checked: Scores, sample_weight: ArrayLike | None) -> Ranking:
+    if checked.positive is None:
+        raise ClassifuseError(
+            f"Which of {listing(checked.classes)} is positive? Name it in `positive`."
+        )
+    values = _ranking_scores(checked)
+    codes = code_slots(truth, truth.used(), checked.classes, name="y_true")[1]
+    own = np.flatnonzero(codes == checked.positive)
+    is_positive = truth.index == int(own[0]) if len(own) == 1 else np.isin(truth.index, own)
+    column = values if values.ndim == 1 else values[:, checked.positive]
+    return Ranking.sort(column, is_positive, check_weights(sample_weight, len(column)))
+
+
+def _ranking_scores(checked: Scores) -> Floats:
+    unscored = unscored_rows(checked.values)
+    if unscored is not None:
+        raise ClassifuseError(
+            f"The scores hold NaN, first at position {unscored.argmax()}. Leave those rows out, "
+            "or use evaluate, which counts them."
+        )
+    # A single score ranks the same whatever its kind.
+    kind = "supports" if checked.values.ndim == 1 else check_kind(checked.values, None)
+    return checked.for_ranking(kind)
+
+
+def _area(
+    name: str,
+    y_true: ArrayLike,
+    scores: Any,
+    positive: Any,
+    classes: ArrayLike | None,
+    sample_weight: ArrayLike | None,
+    average: str,
+    multi_class: str = "ovr",
+) -> float:
+    if average not in ("macro", "weighted"):
+        raise ClassifuseError(f'average must be "macro" or "weighted", not {average!r}.')
+    area = METRICS[name].area
+    assert area is not None
+    truth = find_slots(y_true, "y_true")
+    checked = check_scores(truth, scores, classes, positive)
+    size = len(checked.classes)
+    one_class = checked.positive is not None and (size == 2 or multi_class == "ovr")
+    if one_class or (size == 2 and name != "auc"):
+        return or_undefined(area.value(_rank(truth, checked, sample_weight)), ONE_SIDED)
+    codes = code_slots(truth, truth.used(), checked.classes, name="y_true")[1].take(truth.index)
+    weights = check_weights(sample_weight, len(codes))
+    values = _ranking_scores(checked)
+    rows = Predictions(codes, codes, size, None, weights, checked.positive, scores=values)
+    sizes = rows.tally.actual
+    if multi_class == "ovo":
+        # Against the rest, with every class weighing the same, is the mean over the pairs.
+        rows = replace(rows, weights=rows.weigh(np.nan_to_num(ratio(1, sizes))[codes]))
+    areas = list(map_rankings(lambda _, ranking: float(area.value(ranking)), rows))
+    if not areas:
+        return Undefined(ONE_SIDED)
+    shares = sizes[rankable_classes(rows)] if average == "weighted" else None
+    return float(np.average(areas, weights=shares))
+
+
+def _scored(y_true: ArrayLike, scores: Any, positive: Any = None, **options: Any) -> Predictions:
+    reading = read(y_true, scores, positive=positive, expect_scores=True, **options)
+    if reading.rows.probabilities is None:
+        raise ClassifuseError(
+            'The score runs past 1, so it is no probability. If it is a logit, pass kind="logits".'
+        )
+    return reading.complete(scores=True)

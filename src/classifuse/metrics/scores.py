@@ -1,0 +1,259 @@
+"""What scores mean: probabilities, supports or logits, and the class of each column."""
+
+from typing import Any, Literal, NamedTuple, TypeAlias
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from classifuse.arrays import Array, Bools, Floats
+from classifuse.distinct import Slots
+from classifuse.errors import ClassifuseError, listing
+from classifuse.labels import (
+    check_classes,
+    code_slots,
+    conventional_pair,
+    loose_spelling,
+    match_labels,
+)
+from classifuse.metrics.inputs import as_numbers, check_rows, column_names, find_positive
+from classifuse.parallel import map_threads, row_blocks
+
+Kind: TypeAlias = Literal["probabilities", "supports", "logits"]
+
+LOG_LOSS_FLOOR = 1e-15
+_ROUNDING = 0.005  # Of a probability written with two decimals.
+_MOST_ROUNDING = 0.15
+_FLOAT_NOISE = 1e-6
+_BLOCK_CELLS = 2**17
+
+
+class Scores(NamedTuple):
+    """Checked scores: one a row, for the class `owner`, or a column for each class in order."""
+
+    values: Floats
+    classes: Array
+    positive: int | None
+    owner: int | None = None
+
+    def for_ranking(self, kind: Kind) -> Floats:
+        """Scores in the order of each class's probability; a single one is the positive class's."""
+        values, positive = self.values, self.positive
+        if values.ndim == 1:
+            return values if positive == self.owner else -values
+        if kind != "logits":
+            return to_probabilities(values, kind)
+        if values.shape[1] == 2 and positive is not None:
+            below_top = _below_top(values.astype(np.float64))
+            return below_top[:, positive] - below_top[:, 1 - positive]
+        return log_odds(values)
+
+    def probabilities(self, kind: Kind) -> Floats | None:
+        """(rows, classes), or None for a single score on a scale of its own."""
+        if self.values.ndim == 2:
+            return to_probabilities(self.values, kind)
+        if kind == "supports":
+            return None
+        assert self.owner is not None
+        both = np.empty((len(self.values), 2))
+        own, other = both[:, self.owner], both[:, 1 - self.owner]
+        if kind == "logits":
+            with np.errstate(over="ignore"):
+                own[:], other[:] = (
+                    1 / (1 + np.exp(sign * self.values, dtype=float)) for sign in (-1, 1)
+                )
+        else:
+            own[:] = self.values
+            np.subtract(1, own, out=other)
+        return both
+
+
+def check_scores(
+    truth: Slots, scores: Any, classes: ArrayLike | None, positive: Any, *, name: str = "scores"
+) -> Scores:
+    """Find out which class each score belongs to."""
+    names = column_names(scores)
+    values = as_numbers(scores, name)
+    if values.ndim == 2 and values.shape[1] == 1:
+        values = values[:, 0]
+    if values.ndim not in (1, 2):
+        raise ClassifuseError(
+            f"{name} must be (rows,) or (rows, classes), but has shape {values.shape}."
+        )
+    check_rows(len(truth.index), len(values), name)
+    declared = classes is not None
+    known = code_slots(truth, truth.used(), classes, name="y_true")[0]
+    if not declared and len(known) == 1 and values[0].size <= 2:
+        known = _with_other_class(known, positive, names)
+    if values.ndim == 1:
+        owner = _owner(known, positive, names)
+        shown = owner if positive is None else find_positive(known, positive)
+        if len(known) > 2 and shown != owner:
+            raise ClassifuseError(f"The score is for {known[owner]}, not for {positive}.")
+        return Scores(values, known, shown, owner)
+    if names is not None and not declared and len(names) > len(known):
+        known = _classes_of_columns(names, known)
+    if values.shape[1] != len(known):
+        raise ClassifuseError(
+            f"{name} has {values.shape[1]} columns, but there are {len(known)} classes: "
+            f"{listing(known)}. Give the class of each column in `classes`."
+        )
+    if names is not None:
+        owners = _match_columns(names, known)
+        if len(set(owners.tolist()) - {-1}) == len(known):
+            in_order = (np.diff(owners) > 0).all()
+            values = values if in_order else values[:, np.argsort(owners)]
+        elif not declared or (owners >= 0).any():
+            raise ClassifuseError(
+                f"The columns {listing(names)} do not name the classes {listing(known)}. "
+                "Rename them, or pass an array with the class of each column in `classes`."
+            )
+    return Scores(values, known, find_positive(known, positive))
+
+
+def unscored_rows(values: Floats) -> Bools | None:
+    """The rows that hold a NaN, or None if there are none."""
+    if not np.isnan(values.min()):
+        return None
+    return np.asarray(np.isnan(values).reshape(len(values), -1).any(axis=1))
+
+
+def sum_tolerance(n_classes: int) -> float:
+    """How far from 1 a row of rounded probabilities may sum."""
+    return min(_ROUNDING * n_classes, _MOST_ROUNDING) + _FLOAT_NOISE
+
+
+def infer_kind(values: Floats) -> Kind:
+    """One reading for all the scores, which hold no NaN."""
+    if values.min() < -_FLOAT_NOISE:
+        return "logits"
+    if values.max() > 1 + _FLOAT_NOISE:
+        return "supports"
+    if values.ndim == 1:
+        return "probabilities"
+    slack = sum_tolerance(values.shape[1])
+    return "probabilities" if np.abs(_row_sums(values) - 1).max() <= slack else "supports"
+
+
+def check_kind(values: Floats, kind: str | None) -> Kind:
+    """The kind that the user stated, if the scores allow it, or else the inferred one."""
+    if kind not in (None, "probabilities", "supports", "logits"):
+        raise ClassifuseError(f"kind is {kind!r}; choose probabilities, supports or logits.")
+    if values.ndim == 2 and values.max() == np.inf:
+        raise ClassifuseError("The scores hold an infinite value.")
+    if kind == "logits":
+        return "logits"
+    found = infer_kind(values)
+    if kind is None or kind == found:
+        return found
+    if found == "logits" or (kind == "probabilities" and values.max() > 1 + _FLOAT_NOISE):
+        raise ClassifuseError(
+            f"The scores run from {values.min():g} to {values.max():g}, so they are not {kind}."
+        )
+    return "supports"  # Probabilities that do not sum to one are scaled until they do.
+
+
+def to_probabilities(values: Floats, kind: Kind) -> Floats:
+    """(rows, classes) probabilities. Those that are probabilities already are kept as they are."""
+    if kind == "probabilities":
+        return values
+    probabilities = np.empty(values.shape)
+
+    def convert(rows: slice) -> None:
+        block = values[rows].astype(np.float64)
+        block = np.exp(_below_top(block)) if kind == "logits" else np.maximum(block, 0)
+        block[_row_sums(block) == 0] = 1  # No support for any class favours none.
+        np.divide(block, _row_sums(block)[:, None], out=probabilities[rows])
+
+    map_threads(convert, score_blocks(values))
+    return probabilities
+
+
+def log_odds(logits: Floats) -> Floats:
+    """Each class's log odds against the rest: the order of the softmax, which rounding can lose."""
+    odds = np.empty(logits.shape)
+
+    def convert(rows: slice) -> None:
+        block = _below_top(logits[rows].astype(np.float64))
+        top = np.arange(len(block)), block.argmax(axis=1)
+        weights = np.exp(block)
+        rest = _row_sums(weights)[:, None] - weights
+        rest[top] = 1  # It may have rounded to zero, so it is worked out apart.
+        odds[rows] = block - np.log(rest)
+        block[top] = -np.inf
+        runner_up = block.max(axis=1)
+        odds[rows][top] = -runner_up - np.log(_row_sums(np.exp(_below_top(block))))
+
+    map_threads(convert, score_blocks(logits))
+    return odds
+
+
+def score_blocks(values: Floats) -> list[slice]:
+    """Blocks of rows that stay in the cache."""
+    return row_blocks(len(values), max(1, _BLOCK_CELLS // values.shape[1]))
+
+
+def _row_sums(values: Floats) -> Floats:
+    sums: Floats = np.einsum("ij->i", values)  # Much faster than sum on short rows.
+    return sums
+
+
+def _below_top(logits: Floats) -> Floats:
+    top = logits.max(axis=1, keepdims=True)
+    return np.subtract(logits, top, out=np.zeros_like(logits), where=top > -np.inf)
+
+
+def _match_columns(names: list[Any], classes: Array) -> Array:
+    """The class of each column, by its name or by what follows a prefix, as in `prob_cat`."""
+    owners = match_labels(names, classes)
+    texts = [str(name) for name in names]
+    for cut in range(1, min(map(len, texts))):
+        if (owners >= 0).sum() >= min(len(names), len(classes)):
+            break
+        if len({text[:cut] for text in texts}) > 1:
+            break
+        whole_word = not texts[0][cut - 1].isalnum() or (
+            texts[0][cut - 1].isalpha() and texts[0][cut].isdigit()
+        )
+        # A lone name must say that it is a score: `model_0` or `fold1` names no class.
+        if whole_word and (len(names) > 1 or _is_score_word(texts[0][:cut])):
+            shorter = match_labels([text[cut:] for text in texts], classes)
+            owners = shorter if (shorter >= 0).sum() > (owners >= 0).sum() else owners
+    return owners
+
+
+def _is_score_word(prefix: str) -> bool:
+    word = loose_spelling(prefix).strip("._-:")
+    return word in ("p", "class", "score", "pred") or word.startswith("prob")
+
+
+def _classes_of_columns(names: list[Any], seen: Array) -> Array:
+    """Columns may name classes that no row belongs to. They share the prefix of those that do."""
+    owners = _match_columns(names, seen)
+    if (owners >= 0).sum() < len(seen):
+        return seen
+    first = int(np.argmax(owners >= 0))
+    cut = max(0, len(str(names[first]).strip()) - len(str(seen[owners[first]])))
+    others = np.array([str(name)[cut:] for name in names])[owners < 0]
+    try:
+        return np.union1d(seen, others if seen.dtype.kind == "U" else others.astype(seen.dtype))
+    except ValueError:
+        return seen
+
+
+def _with_other_class(lone: Array, positive: Any, names: list[Any] | None) -> Array:
+    """Both classes, where the truth happens to hold just one."""
+    if positive is not None and match_labels([positive], lone)[0] < 0:
+        return np.sort(check_classes([lone[0], positive]))
+    pair = conventional_pair(lone[0])
+    return lone if pair is None or (names is not None and len(names) > 1) else pair
+
+
+def _owner(classes: Array, positive: Any, names: list[Any] | None) -> int:
+    """The class of a single score: the one its column names, `positive`, or the usual one."""
+    named = -1 if names is None else int(_match_columns(names, classes)[0])
+    owner = named if named >= 0 else find_positive(classes, positive)
+    if owner is None:
+        raise ClassifuseError(
+            f"Which of the classes {listing(classes)} is the score for? Name it in `positive`."
+        )
+    return owner
