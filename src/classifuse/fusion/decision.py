@@ -10,15 +10,23 @@ from collections.abc import Callable
 from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
-from numpy.typing import ArrayLike
 
 from classifuse.arrays import Array, Floats, Ints
-from classifuse.errors import ClassifuseError, listing
-from classifuse.labels import conventional_positive, match_labels
+from classifuse.errors import ClassifuseError
+from classifuse.metrics.inputs import check_costs, find_positive
+from classifuse.metrics.named import get_metric
 
-_MOST_PROBABLE = ("error", "accuracy", "log_loss", "brier", "auc", "average_precision")
-_ROUNDS = 20
+_MOST_ROUNDS = 30
+_SETTLED = 1e-3
 _TINY = 1e-12
+
+
+class Goal(NamedTuple):
+    """A checked metric, with its costs[true, predicted] and the index of its positive class."""
+
+    metric: str
+    costs: Floats | None
+    positive: int | None
 
 
 class Rule(NamedTuple):
@@ -38,66 +46,49 @@ Slopes: TypeAlias = Callable[[Floats, Floats, Floats], tuple[float, Floats, Floa
 
 def gains(probabilities: Floats, scale: Floats | None, offset: Floats | None) -> Floats:
     """What choosing each class is worth under a rule."""
-    if scale is None:
+    if scale is None or offset is None:
         return probabilities
+    if scale.ndim == 1:
+        return probabilities * scale + offset
     # einsum adds in one order whatever the number of rows; BLAS does not.
-    scaled = (
-        np.einsum("nt,tp->np", probabilities, scale) if scale.ndim == 2 else probabilities * scale
-    )
-    return np.asarray(scaled + offset)
+    return np.asarray(np.einsum("nt,tp->np", probabilities, scale) + offset)
+
+
+def check_goal(metric: str, costs: Any, positive: Any, classes: Array) -> Goal:
+    """Check a fuser's options. Costs turn the default metric, error, into cost."""
+    name, matrix = get_metric(metric).name, check_costs(costs, classes)
+    if matrix is None and name == "cost":
+        raise ClassifuseError("The metric 'cost' needs costs[true, predicted].")
+    if matrix is not None and name not in ("cost", "error"):
+        raise ClassifuseError(f"costs cannot serve the metric {name!r}. Use metric='cost'.")
+    return Goal(name if matrix is None else "cost", matrix, find_positive(classes, positive))
 
 
 def fit_rule(
-    metric: str,
+    goal: Goal,
     classes: Array,
     priors: Floats,
     probabilities: Callable[[], Floats],
-    *,
     weights: Floats | None = None,
-    costs: ArrayLike | None = None,
-    positive: Any = None,
 ) -> Rule:
-    """The rule for a metric. `probabilities` gives the training rows', if the rule needs them."""
-    if costs is not None or metric == "cost":
-        matrix = _checked_costs(metric, costs, len(classes))
-        return Rule(-matrix, np.zeros(len(classes)), "Choose the class of least expected cost.")
-    if metric in _MOST_PROBABLE:
+    """The rule for a goal. `probabilities` gives the training rows', if the rule needs them."""
+    zeros = np.zeros(len(classes))
+    if goal.costs is not None:
+        return Rule(-goal.costs, zeros, "Choose the class with the least expected cost.")
+    if goal.metric == "balanced_accuracy":
+        scale = np.divide(1, priors, out=zeros.copy(), where=priors > 0)
+        return _described(scale, zeros, classes, goal.positive, "balanced accuracy")
+    if goal.metric == "f1" and goal.positive is not None:
+        name, slopes = "F1", _f1_slopes(np.arange(len(classes)) == goal.positive)
+    elif goal.metric in ("f1", "macro_f1"):
+        name, slopes = "macro F1", _f1_slopes(priors > 0)
+    elif goal.metric == "kappa":
+        name, slopes = "kappa", _kappa_slopes
+    elif goal.metric == "mcc":
+        name, slopes = "MCC", _mcc_slopes
+    else:
         return Rule(None, None, "Choose the most probable class.")
-    if metric == "balanced_accuracy":
-        scale = np.divide(1, priors, out=np.zeros(len(priors)), where=priors > 0)
-        return _described(scale, np.zeros(len(priors)), classes, 1, "balanced accuracy")
-    if metric not in ("f1", "kappa", "mcc"):
-        known = [*_MOST_PROBABLE, "balanced_accuracy", "f1", "kappa", "mcc", "cost"]
-        raise ClassifuseError(f"There is no metric {metric!r}. Choose from: {', '.join(known)}.")
-    focus = _positive_index(classes, positive, needed=metric == "f1")
-    counted = priors > 0 if focus is None else np.arange(len(classes)) == focus
-    name, slopes = {
-        "f1": ("macro F1" if focus is None else "F1", _f1_slopes(counted)),
-        "kappa": ("kappa", _kappa_slopes),
-        "mcc": ("MCC", _mcc_slopes),
-    }[metric]
-    scale, offset = _climb(slopes, probabilities(), weights)
-    return _described(scale, offset, classes, 1 if focus is None else focus, name)
-
-
-def _checked_costs(metric: str, costs: ArrayLike | None, n_classes: int) -> Floats:
-    if costs is None:
-        raise ClassifuseError("The metric 'cost' needs costs[true, predicted].")
-    if metric not in ("cost", "error"):
-        raise ClassifuseError(f"costs cannot serve the metric {metric!r}; use metric='cost'.")
-    matrix = np.array(costs, dtype=np.float64)
-    if matrix.shape != (n_classes, n_classes) or not np.isfinite(matrix).all():
-        raise ClassifuseError(f"costs must be {n_classes} × {n_classes} finite numbers.")
-    return matrix
-
-
-def _positive_index(classes: Array, positive: Any, needed: bool) -> int | None:
-    if positive is not None:
-        index = int(match_labels([positive], classes)[0])
-        if index < 0:
-            raise ClassifuseError(f"positive is {positive!r}; the classes are {listing(classes)}.")
-        return index
-    return conventional_positive(classes)
+    return _described(*_climb(slopes, probabilities(), weights), classes, goal.positive, name)
 
 
 def _climb(slopes: Slopes, probabilities: Floats, weights: Floats | None) -> tuple[Floats, Floats]:
@@ -114,11 +105,13 @@ def _climb(slopes: Slopes, probabilities: Floats, weights: Floats | None) -> tup
     best = (-np.inf, scale, offset)
     # Drawing each class by its probability leaves no class unchosen, so every slope exists.
     running = np.array([shares @ probabilities**2, actual])
-    for _ in range(_ROUNDS):
+    for _ in range(_MOST_ROUNDS):
         hits, chosen = outcome = expected(gains(probabilities, scale, offset).argmax(axis=1))
         value = slopes(hits, actual, chosen)[0]
         if value >= best[0]:
             best = (value, scale, offset)
+        if np.abs(running - outcome).sum() < _SETTLED * (1 - actual.max()):
+            break
         running = (running + outcome) / 2
         _, scale, offset = slopes(running[0], actual, running[1])
     return best[1], best[2]
@@ -128,7 +121,8 @@ def _f1_slopes(counted: Array) -> Slopes:
     def slopes(hits: Floats, actual: Floats, chosen: Floats) -> tuple[float, Floats, Floats]:
         reach = counted / (actual + chosen + _TINY)
         f1 = 2 * hits * reach
-        return float(f1.sum()), 2 * reach, -f1 * reach
+        # Among classes that do not count, the tiny scale picks the most probable.
+        return float(f1.sum()), 2 * reach + _TINY, -f1 * reach
 
     return slopes
 
@@ -146,11 +140,13 @@ def _mcc_slopes(hits: Floats, actual: Floats, chosen: Floats) -> tuple[float, Fl
     return float(covariance / np.sqrt(spread)), np.ones(len(hits)), offset
 
 
-def _described(scale: Floats, offset: Floats, classes: Array, focus: int, goal: str) -> Rule:
+def _described(
+    scale: Floats, offset: Floats, classes: Array, positive: int | None, goal: str
+) -> Rule:
     if len(classes) > 2:
-        how = "the class whose probability is highest once it is rescaled for each class"
+        how = "the class whose probability is highest after a scale and an offset for each class"
     else:
-        other = 1 - focus
-        threshold = (scale[other] + offset[other] - offset[focus]) / scale.sum()
-        how = f"{str(classes[focus])!r} when its probability is above {threshold:.3g}"
+        named = 1 if positive is None else positive
+        threshold = (scale[1 - named] + offset[1 - named] - offset[named]) / scale.sum()
+        how = f"{str(classes[named])!r} when its probability is above {threshold:.3g}"
     return Rule(scale, offset, f"Choose {how}, for the best expected {goal}.")

@@ -1,36 +1,102 @@
 """Greedy ensemble selection with replacement (Caruana et al., ICML 2004)."""
 
+from numbers import Integral
+from typing import Any
+
 import numpy as np
 
 from classifuse.arrays import Floats
+from classifuse.errors import ClassifuseError
 from classifuse.fusion.base import Batch, Fuser, Training
+from classifuse.fusion.batch import top_classes
+from classifuse.fusion.decision import Goal, check_goal
+from classifuse.fusion.pooling.rows import survey
+from classifuse.fusion.rules import reduce_members
+from classifuse.kernels.pooling import losses_if_added
+from classifuse.kernels.rules import SUM
+from classifuse.metrics import Predictions, get_metric, score
+from classifuse.metrics.scores import LOG_LOSS_FLOOR
+
+# Where every chosen member is missing, the others decide. This trace of them does that in training.
+_TRACE = 1e-20
 
 
 class GreedySelection(Fuser):
-    """Each round adds the member that most improves the mean of those chosen so far."""
+    """A weighted mean, built by adding in each round the member that improves it most.
+
+    A member can be added many times. The best mean of any round is kept.
+
+    Args:
+        metric: What to improve. Log loss is by far the quickest, and settles other metrics' ties.
+        rounds: How many times a member is added.
+        costs: `costs[true, predicted]`, for the metric "cost".
+        positive: The class that F1, AUC and average precision describe.
+
+    Attributes:
+        weights_: Each member's share of the rounds. Most are zero in a large pool.
+    """
 
     def __init__(
         self,
         *,
         metric: str = "log_loss",
         rounds: int = 50,
+        costs: Any = None,
+        positive: Any = None,
         random_state: int | None = None,
         n_jobs: int | None = None,
     ) -> None:
         super().__init__(random_state=random_state, n_jobs=n_jobs)
         self.metric = metric
         self.rounds = rounds
+        self.costs = costs
+        self.positive = positive
 
     def _fit(self, training: Training) -> None:
-        values = training.batch.values
-        right = np.nan_to_num(values[np.arange(len(values)), :, training.codes].T.copy()) + 1e-6
-        weights = np.ones(len(values)) if training.weights is None else training.weights
-        counts, total = np.zeros(self.n_members_), np.zeros_like(right[0])
+        if not isinstance(self.rounds, Integral) or self.rounds < 1:
+            raise ClassifuseError(f"rounds must be a whole number from 1, not {self.rounds!r}.")
+        positive = self.positive_ if self.positive is None else self.positive
+        goal = check_goal(self.metric, self.costs, positive, self.classes_)
+        right, totals = survey(training.batch.values, training.codes)
+        totals /= totals.max()
+        right *= totals
+        weights = np.ones(len(training.codes)) if training.weights is None else training.weights
+        shares = (weights / weights.sum()).astype(np.float32)
+        chosen = np.array([right.sum(axis=0), totals.sum(axis=0)]) * _TRACE
+        counts, losses = np.zeros(self.n_members_), np.empty(self.n_members_)
+        best = (np.inf, np.inf)
         for _ in range(self.rounds):
-            best = (np.log(total + right) @ weights.astype(right.dtype)).argmax()
-            counts[best] += 1
-            total += right[best]
-        self.weights_ = counts / self.rounds
+            losses_if_added(right, totals, chosen, shares, LOG_LOSS_FLOOR, losses)
+            figures = losses if goal.metric == "log_loss" else _if_added(goal, training, counts)
+            member = np.lexsort((losses, figures))[0]
+            counts[member] += 1
+            chosen[0] += right[member]
+            chosen[1] += totals[member]
+            if (figures[member], losses[member]) < best:
+                best, self.weights_ = (figures[member], losses[member]), counts / counts.sum()
 
     def _support(self, batch: Batch) -> Floats:
-        return np.asarray((self.weights_ + 1e-9) @ np.nan_to_num(batch.values) + 1e-30)
+        return reduce_members(batch.values, SUM, self.weights_)
+
+
+def _if_added(goal: Goal, training: Training, counts: Floats) -> Floats:
+    """The metric with each member added once more, signed so that lower is better."""
+    values = training.batch.values
+    so_far = reduce_members(values, SUM, counts + _TRACE)
+    figures = np.empty(len(counts))
+    for member in range(len(counts)):
+        support = so_far + np.fmax(values[:, member], 0)
+        support /= np.einsum("nc->n", support)[:, None]
+        rows = Predictions(
+            truth=training.codes,
+            predicted=top_classes(support, values),
+            n_classes=values.shape[2],
+            probabilities=support,
+            weights=training.weights,
+            positive=goal.positive,
+            costs=goal.costs,
+        )
+        figures[member] = score(goal.metric, rows)
+    sign = -1 if get_metric(goal.metric).higher_is_better else 1
+    # Rounded, so that the order of the rows cannot settle a tie. An undefined figure comes last.
+    return np.nan_to_num(sign * figures.round(12), nan=np.inf, posinf=np.inf)

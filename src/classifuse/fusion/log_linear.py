@@ -1,36 +1,31 @@
-"""Log-linear pooling: a softmax of the members' weighted log probabilities."""
+"""Log-linear pooling: a weighted product of the members' probabilities."""
 
 import numpy as np
-from scipy.optimize import minimize
-from scipy.special import softmax
 
-from classifuse.arrays import Floats
-from classifuse.fusion.base import Batch, Fuser, Training
-
-
-def _logs(values: Floats) -> Floats:
-    return np.asarray(np.nan_to_num(np.log(values + 1e-3)))
+from classifuse.fusion.base import Training
+from classifuse.fusion.pooling.fuser import Layout, PooledFuser, member_teams
+from classifuse.kernels.pooling import LOW_SCALE, TERMS
 
 
-class LogLinearPool(Fuser):
-    """A weight for each member and a bias for each class, shrunk toward equal weights."""
+class LogLinearPool(PooledFuser):
+    """`softmax(weights_ @ log(probabilities + 1e-6) + biases_)`, shrunk toward equal weights.
+
+    The strength of the shrinkage is chosen from the data, by the evidence.
+
+    Attributes:
+        weights_: Each member's exponent. They may be negative, and need not sum to one.
+        biases_: Each class's bias.
+    """
+
+    def _layout(self) -> Layout:
+        # The first weight is common to all members, and the others are departures from it.
+        common = np.full(self.n_members_, 1 / self.n_members_)
+        by_member = np.column_stack([common, member_teams(self.mixture_)])
+        n_weights = by_member.shape[1]
+        ties = np.zeros(((self.n_members_ + 1) * TERMS, n_weights))
+        ties[:-TERMS:TERMS] = by_member
+        return Layout(ties, np.eye(n_weights)[0] / LOW_SCALE, np.arange(n_weights))
 
     def _fit(self, training: Training) -> None:
-        logs, members = _logs(training.batch.values), self.n_members_
-        rows = np.arange(len(logs))
-        weights = np.ones(len(logs)) if training.weights is None else training.weights
-        start = np.r_[np.full(members, 1 / members), np.zeros(len(self.classes_))]
-
-        def objective(theta: Floats) -> tuple[float, Floats]:
-            residual = softmax(theta[:members] @ logs + theta[members:], axis=1)
-            loss = -weights @ np.log(residual[rows, training.codes] + 1e-300)
-            residual[rows, training.codes] -= 1
-            residual *= weights[:, None]
-            slope = np.r_[np.einsum("nlm,nm->l", logs, residual), residual.sum(axis=0)]
-            return loss + 5 * ((theta - start) ** 2).sum(), slope + 10 * (theta - start)
-
-        theta = minimize(objective, start, jac=True, method="L-BFGS-B", options={"maxiter": 30}).x
-        self.weights_, self.biases_ = theta[:members], theta[members:]
-
-    def _support(self, batch: Batch) -> Floats:
-        return np.asarray(softmax(self.weights_ @ _logs(batch.values) + self.biases_, axis=1))
+        self._fit_pool(training)
+        self.weights_ = self.coefficients_[:-TERMS:TERMS].astype(np.float64) * LOW_SCALE

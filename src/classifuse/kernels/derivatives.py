@@ -1,0 +1,137 @@
+"""The derivatives of a softmax's log loss, and the small inverse that a Newton step needs.
+
+They avoid BLAS, whose threads take longer to wake than these sums take.
+"""
+
+import math
+
+import numpy as np
+
+from classifuse.arrays import Floats, Ints
+from classifuse.kernels.compile import REORDER, kernel
+from classifuse.kernels.lanes import LANES, load, spread, store
+
+# Classes less probable than this add too little curvature to matter.
+_NEGLIGIBLE = 1e-4
+# This many contrasts are gathered, in the L1 cache, before their outer products are summed.
+GATHERED = 64
+# The curvature is summed in float32. This much more on its diagonal outweighs the rounding.
+_ROUNDING = 1e-5
+
+
+@kernel(fastmath=REORDER)
+def add_slopes(
+    terms: Floats,
+    probabilities: Floats,
+    codes: Ints,
+    weights: Floats,
+    by_term: Floats,
+    by_class: Floats,
+) -> float:
+    """Add the slopes of the rows' log loss for each term and class bias. Returns the loss."""
+    n_rows, n_classes, n_terms = terms.shape
+    slopes = np.zeros(n_terms, np.float32)
+    loss = 0.0
+    for row in range(n_rows):
+        truth = np.uintp(codes[row])
+        loss -= weights[row] * math.log(probabilities[row, truth])
+        for c in range(n_classes):
+            if c != truth:
+                share = np.float32(probabilities[row, c] * weights[row])
+                by_class[c] += share
+                by_class[truth] -= share
+                for term in range(n_terms):
+                    slopes[term] += share * (terms[row, c, term] - terms[row, truth, term])
+    for term in range(n_terms):
+        by_term[term] += slopes[term]
+    return loss
+
+
+@kernel()
+def _add_outer_products(vectors: Floats, count: int, width: int, out: Floats) -> None:
+    """Add to the upper triangle of `out`, four rows at a time. Both arrays are padded."""
+    for i in range(0, width, 4):
+        for j in range(i - i % LANES, width, LANES):
+            a = b = c = d = spread(0.0)
+            for k in range(count):
+                part = load(vectors, k, j)
+                a = a + part * vectors[k, i]
+                b = b + part * vectors[k, i + 1]
+                c = c + part * vectors[k, i + 2]
+                d = d + part * vectors[k, i + 3]
+            store(out, i, j, load(out, i, j) + a)
+            store(out, i + 1, j, load(out, i + 1, j) + b)
+            store(out, i + 2, j, load(out, i + 2, j) + c)
+            store(out, i + 3, j, load(out, i + 3, j) + d)
+
+
+@kernel(fastmath=REORDER)
+def add_curvature(
+    terms: Floats,
+    probabilities: Floats,
+    weights: Floats,
+    contrasts: Floats,
+    by_term: Floats,
+    by_class: Floats,
+) -> None:
+    """Add each row's covariance, over its classes, of terms with terms and of classes with terms.
+
+    Welford's update gives the first as outer products of contrasts, one fewer than there are
+    classes, and never subtracts large sums. Only the upper triangle of `by_term` is right.
+    """
+    n_rows, n_classes, n_terms = terms.shape
+    mean = np.empty(n_terms, np.float32)
+    count = 0
+    for row in range(n_rows):
+        mass, n_likely = np.float32(0), 0
+        for c in range(n_classes):
+            n_likely += probabilities[row, c] >= _NEGLIGIBLE
+        if n_likely < 2:
+            continue
+        for c in range(n_classes):
+            if probabilities[row, c] < _NEGLIGIBLE:
+                continue
+            share = np.float32(probabilities[row, c])
+            if mass == 0:
+                for term in range(n_terms):
+                    mean[term] = terms[row, c, term]
+            else:
+                pull = share / (mass + share)
+                length = np.float32(math.sqrt(weights[row] * mass * pull))
+                for term in range(n_terms):
+                    gap = terms[row, c, term] - mean[term]
+                    contrasts[count, term] = length * gap
+                    mean[term] += pull * gap
+                count += 1
+                if count == GATHERED:
+                    _add_outer_products(contrasts, count, n_terms, by_term)
+                    count = 0
+            mass += share
+        for c in range(n_classes):
+            if probabilities[row, c] >= _NEGLIGIBLE:
+                share = np.float32(probabilities[row, c] * weights[row])
+                for term in range(n_terms):
+                    by_class[c, term] += share * (terms[row, c, term] - mean[term])
+    _add_outer_products(contrasts, count, n_terms, by_term)
+
+
+@kernel(fastmath={"contract"})
+def posterior_covariance(hessian: Floats, precision: Floats) -> Floats:
+    """The inverse of `hessian + diag(precision)`, by Gauss-Jordan elimination."""
+    size = len(precision)
+    matrix, pivot_row = hessian.copy(), np.empty(size)
+    for k in range(size):
+        matrix[k, k] += precision[k] + _ROUNDING * hessian[k, k]
+    for k in range(size):
+        scale = 1 / max(matrix[k, k], precision[k])  # Only rounding can make a pivot smaller.
+        matrix[k, k] = 1
+        for j in range(size):
+            pivot_row[j] = matrix[k, j] * scale
+        for i in range(size):
+            factor = matrix[i, k]
+            matrix[i, k] = 0
+            for j in range(size):
+                matrix[i, j] -= factor * pivot_row[j]
+        for j in range(size):
+            matrix[k, j] = pivot_row[j]
+    return matrix
