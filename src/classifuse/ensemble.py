@@ -142,12 +142,12 @@ class FusionClassifier(ClassifierMixin, BaseEstimator):
     def predict_proba(self, X: Any) -> Floats:
         """Each row's fused probability for each of `classes_`."""
         profiles = self.profiles(X)
-        return self.fuser_.predict_proba(profiles, features=self._features(X))
+        return self.fuser_.predict_proba(profiles, features=self.fuser_features(X))
 
     def predict(self, X: Any) -> Array:
         """Each row's fused class."""
         profiles = self.profiles(X)
-        return self.fuser_.predict(profiles, features=self._features(X))
+        return self.fuser_.predict(profiles, features=self.fuser_features(X))
 
     def get_params(self, deep: bool = True) -> dict[str, Any]:
         """Also each member under its name, and its parameters as `name__parameter`."""
@@ -222,7 +222,8 @@ class FusionClassifier(ClassifierMixin, BaseEstimator):
         self.classes_ = fuser.classes_
         return self
 
-    def _features(self, X: Any) -> Floats | None:
+    def fuser_features(self, X: Any) -> Floats | None:
+        """X as the fuser takes it, or None if the fuser looks at profiles alone."""
         return numeric_features(as_table(X)) if self.uses_features_ else None
 
 

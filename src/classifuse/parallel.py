@@ -61,8 +61,13 @@ def map_tasks(
 
         jobs = -1 if n_jobs is None else count_jobs(n_jobs)
         run = Parallel(n_jobs=jobs, prefer=prefer, return_as="generator")
-        outputs = run(delayed(function)(*each) for each in arguments)
+        # Dask would scatter bare arguments, and scattered data dies with its worker.
+        outputs = run(delayed(_call)(function, each) for each in arguments)
     for done, output in enumerate(outputs, start=1):
         if progress:
             progress(done, len(arguments))
         yield output
+
+
+def _call(function: Callable[..., Output], arguments: tuple[object, ...]) -> Output:
+    return function(*arguments)

@@ -4,9 +4,10 @@ import numpy as np
 
 from classifuse.arrays import Bools, Floats
 from classifuse.errors import ClassifuseError
+from classifuse.stats.intervals import wilson
 
 _POINTS = 500
-_Z = 1.2816  # One-sided 90%: a threshold that was only lucky out of fold would not hold later.
+_CONFIDENCE = 0.8  # One-sided 90%: a threshold that was only lucky would not hold on new rows.
 
 
 def error_curve(
@@ -31,8 +32,7 @@ def error_curve(
     decided = np.cumsum(weights)[ends]
     error = np.cumsum(weights * wrong)[ends] / decided
     n = decided**2 / np.cumsum(weights**2)[ends] * min(1, (n_samples or len(order)) / len(order))
-    spread = _Z * np.sqrt(error * (1 - error) / n + _Z**2 / (4 * n**2))
-    bound = (error + _Z**2 / (2 * n) + spread) / (1 + _Z**2 / n)
+    bound = wilson(error, n, _CONFIDENCE)[1]
     thresholds = confidence[ends]
     thresholds[-1] = 0  # Deciding every row includes later ones that are less sure still.
     return np.column_stack([thresholds, decided / decided[-1], error, bound])

@@ -1,0 +1,132 @@
+"""The columns of `predict`'s output: our own, or those of a sample submission."""
+
+from collections.abc import Iterable, Iterator
+from typing import Any, Literal
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from classifuse.arrays import Array, Ints
+from classifuse.errors import ClassifuseError, listing
+from classifuse.io.output import Block, as_column, label_column
+from classifuse.io.submission import Submission
+from classifuse.io.tables.arrow import to_numpy
+from classifuse.labels import match_labels
+from classifuse.metrics.inputs import find_positive
+from classifuse.metrics.scores import match_columns
+from classifuse.workflows.apply import Decisions
+
+Content = Literal["labels", "probabilities"]
+Answered = Iterable[tuple[Array | None, Decisions]]
+
+_LABEL = -1  # In a plan, a column holds the predicted label, or else one class's probability.
+
+
+def own_layout(answered: Answered, classes: Array, id_name: str | None) -> Iterator[Block]:
+    """The id, `prediction` and `prob_<class>`. Rows that came with no id get none."""
+    plan = {"prediction": _LABEL} | {f"prob_{name}": i for i, name in enumerate(classes)}
+    for ids, decisions in answered:
+        key = {} if ids is None else {id_name or "id": as_column(ids)}
+        yield key | _columns(plan, decisions, classes)
+
+
+def plan_submission(
+    sample: Submission, classes: Array, positive: Any, content: Content | None
+) -> dict[str, int]:
+    """What each of the sample's columns after the id is to hold."""
+    names = list(sample.header[1:])
+    if len(names) == 1:
+        return {
+            names[0]: _lone_column(names[0], sample.placeholders[0], classes, positive, content)
+        }
+    scored = [name for name in names if name != "prediction" or name in classes.tolist()]
+    owners = match_columns(scored, classes) if scored else np.array([])
+    if sorted(owners.tolist()) != list(range(len(classes))):
+        raise ClassifuseError(
+            f"The sample submission has the columns {listing(sample.header)}. After the id it "
+            f"needs one column, or one for each of the classes {listing(classes)}."
+        )
+    return dict.fromkeys(names, _LABEL) | dict(zip(scored, owners.tolist(), strict=True))
+
+
+def describe_plan(plan: dict[str, int], classes: Array) -> str:
+    """Say what a submission holds, since a lone column could hold either."""
+    if len(plan) > 1:
+        return "The submission holds each class's probability."
+    ((name, source),) = plan.items()
+    if source == _LABEL:
+        other = " For probabilities, add --write probabilities." if len(classes) == 2 else ""
+        return f"The submission's column {name!r} holds the predicted class.{other}"
+    return (
+        f"The submission's column {name!r} holds the probability of {str(classes[source])!r}. "
+        "For classes, add --write labels."
+    )
+
+
+def submission_layout(
+    answered: Answered, classes: Array, sample: Submission, plan: dict[str, int]
+) -> Iterator[Block]:
+    """One block with the sample's columns, in its row order."""
+    ids, parts = zip(*answered, strict=True)
+    decisions = Decisions(*map(np.concatenate, zip(*parts, strict=True)))
+    wanted = as_column(sample.ids)
+    if ids[0] is not None:
+        order = _find_rows(wanted, np.concatenate(ids))
+        decisions = Decisions(decisions.predicted[order], decisions.probabilities[order])
+    elif len(wanted) != len(decisions.predicted):
+        raise ClassifuseError(
+            f"The sample submission has {len(wanted):,} rows and the predictions, which have no "
+            f"ids, have {len(decisions.predicted):,}."
+        )
+    yield {sample.header[0]: wanted} | _columns(plan, decisions, classes)
+
+
+def _columns(plan: dict[str, int], decisions: Decisions, classes: Array) -> dict[str, Any]:
+    return {
+        name: label_column(classes, decisions.predicted)
+        if source == _LABEL
+        else as_column(decisions.probabilities[:, source])
+        for name, source in plan.items()
+    }
+
+
+def _lone_column(
+    name: str, placeholder: str, classes: Array, positive: Any, content: Content | None
+) -> int:
+    if content is None:
+        # 0.0 and 0.5 stand for probabilities; 0, or anything that is no number, for a class.
+        is_class = placeholder in map(str, classes)
+        is_fraction = placeholder.replace(",", ".").replace(".", "", 1).isdigit() and not (
+            placeholder.isdigit() and match_labels([placeholder], classes)[0] >= 0
+        )
+        says_so = "prob" in name.casefold() or (is_fraction and not is_class)
+        content = "probabilities" if says_so and len(classes) == 2 else "labels"
+    if content == "labels":
+        return _LABEL
+    named = int(match_columns([name], classes)[0])
+    owner = named if named >= 0 else find_positive(classes, positive)
+    if owner is None:
+        raise ClassifuseError(
+            f"Which class's probability belongs in the column {name!r}? Name one of "
+            f"{listing(classes)} with --positive, or add --write labels."
+        )
+    return owner
+
+
+def _find_rows(wanted: Any, ids: Array) -> Ints:
+    found = as_column(ids).cast(pa.string())
+    order = to_numpy(pc.index_in(wanted, value_set=found), -1).astype(np.intp)
+    if (order < 0).any():
+        absent = wanted.take(np.flatnonzero(order < 0)[:9]).to_pylist()
+        raise ClassifuseError(
+            f"{(order < 0).sum():,} ids of the sample submission have no prediction: "
+            f"{listing(absent)}. Ids must match exactly."
+        )
+    left_out = np.setdiff1d(np.arange(len(ids)), order)
+    if len(left_out):
+        raise ClassifuseError(
+            f"{len(left_out):,} predicted rows are not in the sample submission: "
+            f"{listing(ids[left_out])}. Check that both are for the same test set."
+        )
+    return order

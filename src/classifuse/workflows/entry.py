@@ -1,0 +1,103 @@
+"""Readying the input of a comparison: labelled profiles, settings and folds."""
+
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from classifuse.arrays import Array, Floats, Ints
+from classifuse.errors import ClassifuseError
+from classifuse.fusion import DEFAULT_FUSER, PAPER_FUSERS
+from classifuse.fusion.base import Fuser
+from classifuse.fusion.batch import as_floats
+from classifuse.fusion.inputs import check_input
+from classifuse.metrics import get_metric
+from classifuse.metrics.inputs import check_costs, find_positive
+from classifuse.profiles import Profiles
+from classifuse.resampling import CV, Split, is_time_ordered, make_splits
+from classifuse.workflows.methods import Methods, named_fusers
+
+DEFAULT_METHODS = (DEFAULT_FUSER, "greedy", *PAPER_FUSERS)
+_FOLDS = 5
+_MOST_FOLDS = 20  # Leave-one-out folds would cost a fit a row, and bias pooled AUC.
+
+
+def as_labelled(
+    profiles: ArrayLike | Profiles,
+    y: ArrayLike | None,
+    classes: ArrayLike | None,
+    sample_weight: ArrayLike | None,
+    groups: ArrayLike | None,
+) -> tuple[Profiles, Ints]:
+    """Profiles that carry the truth, weights and groups, and each row's class index."""
+    given = check_input(profiles, y, classes=classes, sample_weight=sample_weight, groups=groups)
+    if given.codes is None:
+        raise ClassifuseError(
+            "compare needs the true classes. Give them as y or with --labels FILE, or name their "
+            "column with --target COLUMN."
+        )
+    if (given.codes == given.codes[0]).all():
+        only = str(given.classes[given.codes[0]])
+        raise ClassifuseError(f"The rows have a single class, {only!r}; at least two are needed.")
+    if not isinstance(profiles, Profiles):
+        count = given.values.shape[1]
+        names = tuple(f"member{i + 1:0{len(str(count))}}" for i in range(count))
+        profiles = Profiles(given.values, names, given.classes)
+    labelled = replace(
+        profiles,
+        values=as_floats(given.values),
+        classes=given.classes,
+        y=given.classes[given.codes],
+        sample_weight=given.weights,
+        groups=given.groups,
+    )
+    return labelled, given.codes
+
+
+def check_settings(
+    classes: Array,
+    methods: Methods | None,
+    metric: str | None,
+    positive: Any,
+    costs: Any,
+    max_members: int | None,
+) -> tuple[dict[str, Fuser], str, int | None, Floats | None]:
+    """The fusers, the metric's own name, the positive class's index and the cost matrix."""
+    if max_members is not None and max_members < 1:
+        raise ClassifuseError(f"--max-members must be at least 1, but is {max_members}.")
+    focus, matrix = find_positive(classes, positive), check_costs(costs, classes)
+    name = get_metric(metric or ("error" if matrix is None else "cost")).name
+    if name == "cost" and matrix is None:
+        raise ClassifuseError("The metric cost needs a cost matrix: give --costs.")
+    goal = {
+        "metric": name,
+        "positive": None if focus is None else classes.tolist()[focus],
+        "costs": matrix if name == "cost" else None,
+    }
+    fusers = named_fusers(DEFAULT_METHODS if methods is None else methods, {DEFAULT_FUSER: goal})
+    return fusers, name, focus, matrix
+
+
+def shared_splits(
+    profiles: Profiles, cv: CV | None, random_state: int | None
+) -> tuple[list[Split], str]:
+    """The folds that every method is scored on, and a description of them."""
+    groups, folds = profiles.groups, profiles.folds
+    origin = "grouped " if groups is not None else ""
+    # Each repeat has folds of its own, which would put one sample on both sides of a split.
+    if cv is None and folds is not None and profiles.repeats is None:
+        n_folds = len(np.unique(folds))
+        if 1 < n_folds <= _MOST_FOLDS:
+            cv, origin = folds, "given "
+        elif n_folds > 1 and groups is None:
+            groups, origin = folds, "merged "
+    if cv is None:
+        cv, origin = _FOLDS, origin or "stratified "
+    splits = make_splits(cv, np.asarray(profiles.y), groups=groups, random_state=random_state)
+    if origin != "given " and len(splits) > 1 and is_time_ordered(splits):
+        origin = "time-ordered "
+    repeats = splits[-1].repeat + 1
+    count = len(splits) // repeats
+    words = f"{count} {origin}folds" if count > 1 else "a hold-out split"
+    return splits, words + (f", repeated {repeats} times" if repeats > 1 else "")
