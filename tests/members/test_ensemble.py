@@ -7,7 +7,7 @@ from sklearn.datasets import load_iris
 from sklearn.dummy import DummyClassifier
 from sklearn.feature_extraction.text import CountVectorizer
 from sklearn.frozen import FrozenEstimator
-from sklearn.linear_model import LogisticRegression, RidgeClassifier
+from sklearn.linear_model import LogisticRegression, Ridge, RidgeClassifier
 from sklearn.model_selection import GridSearchCV, cross_val_predict
 from sklearn.multiclass import OutputCodeClassifier
 from sklearn.naive_bayes import GaussianNB, MultinomialNB
@@ -44,7 +44,7 @@ def accuracy_seen(model):
 
 @parametrize_with_checks(
     [
-        FusionClassifier([LogisticRegression(), DecisionTreeClassifier()], cv=2),
+        FusionClassifier([GaussianNB(), DecisionTreeClassifier()], cv=2),
         FusionClassifier([RidgeClassifier(), LogisticRegression()], "mean"),
     ]
 )
@@ -178,6 +178,8 @@ def test_a_model_from_fitted_parts_equals_one_fitted_whole_and_drops_unused_memb
     [
         (FusionClassifier([("bad", LogisticRegression(C=-1))]), "'bad' failed in training.*'C'"),
         (FusionClassifier([("far", GaussianNB(), [9])]), "'far' failed"),
+        (FusionClassifier([GaussianNB]), "must be an instance"),
+        (FusionClassifier([Ridge()]), "'ridge' must be an instance of a scikit-learn classifier"),
         (FusionClassifier([]), "list of classifiers"),
         (FusionClassifier(["tree"]), "Member 1 must be"),
         (FusionClassifier([PAIR[0], PAIR[0]]), "Two members are named 'bayes'"),

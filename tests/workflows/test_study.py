@@ -1,6 +1,7 @@
 import json
 from dataclasses import replace
 
+import joblib
 import numpy as np
 import pytest
 from scipy import stats
@@ -124,6 +125,14 @@ def test_an_interrupted_study_resumes_and_changed_settings_do_not(result, tmp_pa
             study(**{"datasets": SETS, **SETTINGS, **change}, checkpoint=tmp_path, n_jobs=1)
 
 
+def test_separate_processes_give_the_same_result(result):
+    with joblib.parallel_config("loky"):
+        spread = study(SETS, **{**SETTINGS, "methods": METHODS[:2]}, n_jobs=2)
+    for name, found in spread.datasets.items():
+        assert found.methods["mean"] == result.datasets[name].methods["mean"]
+        assert found.by_members == result.datasets[name].by_members
+
+
 def test_the_paper_protocol_reports_k_and_the_published_row(iris_study):
     figures = json.loads(json.dumps(iris_study.to_dict(), allow_nan=False))
     iris = figures["datasets"]["iris"]
@@ -163,6 +172,8 @@ def test_one_split_has_an_error_but_no_spread_or_tests():
         ({"a": (np.ones((9, 2)), [1] * 9)}, {}, "In a: y has only one class"),
         ({"a": ([[np.inf], [0]], [0, 1])}, {}, "infinite"),
         ({"a": ([["x"], ["y"]], [0, 1])}, {}, "must hold numbers"),
+        ({"a": (np.eye(4), list("xxxy"))}, {}, "leaves only the class 'x'"),
+        (SETS, {"paper": True, "n_members": 10**9}, "limit"),
         (SETS, {"methods": ["best"]}, "no method"),
         (SETS, {"reference": "median"}, "not among"),
         (SETS, {"paper": True, "pool": "default"}, "its own pool"),

@@ -20,6 +20,7 @@ from classifuse.profiles import Profiles
 
 _STEPS_PER_CALL = 2**18  # Bounds the memory that the shuffled orders take.
 _ROWS_PER_BLOCK = 2048
+_MOST_HIDDEN = 10_000
 _FARTHEST_INPUT = 1e6  # Far past saturating any unit, and far from overflowing float32.
 
 
@@ -67,7 +68,7 @@ class BaggedMLP(ClassifierMixin, BaseEstimator):
 
     def fit(self, X: ArrayLike, y: ArrayLike, sample_weight: ArrayLike | None = None) -> Self:
         """Train the networks. A row of weight 2 counts as two rows."""
-        self._check_settings()
+        self.check_settings()
         table = check_features(self, X, reset=True, dtype=np.float64)
         self.classes_, codes = check_target(y, len(table))
         weights = check_weights(sample_weight, len(table))
@@ -110,13 +111,15 @@ class BaggedMLP(ClassifierMixin, BaseEstimator):
         labels: Array = self.classes_[best]
         return labels
 
-    def _check_settings(self) -> None:
+    def check_settings(self) -> None:
+        """Refuse settings that cannot be trained."""
         for name in ("n_members", "hidden", "epochs"):
             count = getattr(self, name)
             by_rule = count is None and name != "n_members"
             if not by_rule and not (isinstance(count, int | np.integer) and count >= 1):
                 raise ClassifuseError(f"{name} must be a whole number from 1 up, not {count!r}.")
         check_limit(self.n_members, MAX_MEMBERS, "networks")
+        check_limit(self.hidden or 0, _MOST_HIDDEN, "hidden units")
         for name, valid, wanted in (
             ("learning_rate", 0 < self.learning_rate <= 100, "above 0 and at most 100"),
             ("momentum", 0 <= self.momentum < 1, "at least 0 and below 1"),

@@ -8,7 +8,7 @@ from typing import Any, Self
 
 import numpy as np
 from scipy import sparse
-from sklearn.base import clone
+from sklearn.base import RegressorMixin, clone
 from sklearn.calibration import CalibratedClassifierCV
 from sklearn.dummy import DummyClassifier
 from sklearn.ensemble import StackingClassifier
@@ -76,6 +76,19 @@ def last_step(estimator: Any) -> Any:
     while isinstance(estimator, Pipeline):
         estimator = estimator.steps[-1][1]
     return estimator
+
+
+def require_classifier(estimator: Any, name: str) -> None:
+    """Refuse a class in place of an instance, a regressor, and anything that cannot predict."""
+    usable = not isinstance(estimator, type) and hasattr(estimator, "get_params")
+    if (
+        not usable
+        or not hasattr(estimator, "predict")
+        or isinstance(last_step(estimator), RegressorMixin)
+    ):
+        raise ClassifuseError(
+            f"{name} must be an instance of a scikit-learn classifier, not {estimator!r}."
+        )
 
 
 @contextmanager

@@ -24,6 +24,7 @@ from classifuse.members.fitting import (
     in_class_order,
     last_step,
     one_native_thread,
+    require_classifier,
     score_kind,
     supports,
     take_columns,
@@ -51,6 +52,7 @@ class Member(NamedTuple):
 def as_members(pool: Pool) -> list[Member]:
     """Read any way of writing a pool."""
     if isinstance(bag := last_step(pool), BaggedMLP):
+        bag.check_settings()
         return [Member("networks", pool, None, network_names(bag.n_members))]
     if isinstance(pool, Mapping):
         pool = [(name, *(it if isinstance(it, tuple) else [it])) for name, it in pool.items()]
@@ -63,11 +65,12 @@ def as_members(pool: Pool) -> list[Member]:
         if parts and not isinstance(parts[0], str):
             name = type(last_step(parts[0])).__name__.lower()
             parts.insert(0, f"{name}-{position}" if name in members else name)
-        if len(parts) < 2 or len(parts) > 4 or not hasattr(parts[1], "fit"):
+        if len(parts) < 2 or len(parts) > 4:
             raise ClassifuseError(
                 f"Member {position} must be a classifier, (name, classifier) or "
                 f"(name, classifier, columns), not {entry!r}."
             )
+        require_classifier(parts[1], f"Member {parts[0]!r}")
         if parts[0] in members:
             raise ClassifuseError(f"Two members are named {parts[0]!r}.")
         members[parts[0]] = Member(*parts)

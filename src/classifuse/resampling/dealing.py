@@ -50,7 +50,8 @@ def _turns(count: int, shares: Floats) -> Ints:
     if shares[0] == shares[-1]:
         return np.tile(np.arange(len(shares), dtype=narrow), -(-count // len(shares)))[:count]
     wanted = min(max(round(count * shares[1]), 1), count - 1)
-    return np.diff((np.arange(count + 1) * wanted + count // 2) // max(count, 1)).astype(narrow)
+    so_far: Ints = (np.arange(count + 1) * wanted + count // 2) // max(count, 1)
+    return np.diff(so_far).astype(narrow)
 
 
 def _class_shares(codes: Ints, groups: Ints, chosen: Ints) -> Floats:

@@ -17,6 +17,7 @@ from classifuse.members.fitting import (
     last_step,
     logits,
     one_native_thread,
+    require_classifier,
     score_kind,
     supports,
     take_rows,
@@ -94,6 +95,7 @@ def cross_validate(
         progress: Called with the splits done and the splits in all.
         options: Passed on to `evaluate`, such as `costs` or `confidence`.
     """
+    require_classifier(estimator, "estimator")
     rows, classes = as_rows(X, y, sample_weight, groups)
     positive_index = find_positive(classes, positive)
     splits = make_splits(cv, rows.y, groups=rows.groups, random_state=random_state)

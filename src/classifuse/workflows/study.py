@@ -1,6 +1,6 @@
 """Fusion methods × data sets, in fully nested cross-validation."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from dataclasses import replace
 from os import PathLike
 from pathlib import Path
@@ -12,15 +12,15 @@ from classifuse.atomic import check_outputs
 from classifuse.dataset import Dataset
 from classifuse.ensemble import TRAINING_ROWS
 from classifuse.errors import ClassifuseError, listing
-from classifuse.fusion import DEFAULT_FUSER, FUSERS, PAPER_FUSERS, make_fuser
-from classifuse.fusion.base import Fuser
+from classifuse.fusion import DEFAULT_FUSER, PAPER_FUSERS
 from classifuse.members.checks import check_target, numeric_dataset
 from classifuse.members.fitting import one_native_thread
 from classifuse.members.pools import make_pool
 from classifuse.members.training import Pool
 from classifuse.parallel import Progress, map_tasks
-from classifuse.resampling import CV, Resampling, is_time_ordered, make_splits
+from classifuse.resampling import CV, Resampling, Split, is_time_ordered, make_splits
 from classifuse.workflows import published
+from classifuse.workflows.methods import Methods, named_fusers
 from classifuse.workflows.study_claims import beside_the_paper
 from classifuse.workflows.study_fold import Fold, FoldResult, load_fold, member_counts, save_fold
 from classifuse.workflows.study_result import Study
@@ -40,7 +40,7 @@ def study(
     datasets: Mapping[str, Dataset | tuple[Any, Any]],
     *,
     pool: str | Pool | None = None,
-    methods: str | Sequence[str] | Mapping[str, Fuser] | None = None,
+    methods: Methods | None = None,
     cv: CV | None = None,
     inner_folds: int = 5,
     paper: bool = False,
@@ -76,7 +76,7 @@ def study(
         raise ClassifuseError("The published protocol has its own pool. Leave out paper or pool.")
     if n_members is not None and not isinstance(pool, str):
         raise ClassifuseError("n_members sizes the ready-made pools only.")
-    fusers = _fusers(methods)
+    fusers = named_fusers(DEFAULT_METHODS if methods is None else methods)
     usual = "knt" if paper else DEFAULT_FUSER
     reference = reference or (usual if usual in fusers else next(iter(fusers)))
     if reference not in fusers:
@@ -124,18 +124,6 @@ def study(
     return beside_the_paper(result) if paper else result
 
 
-def _fusers(methods: str | Sequence[str] | Mapping[str, Fuser] | None) -> dict[str, Fuser]:
-    if isinstance(methods, Mapping):
-        fusers = dict(methods)
-    else:
-        names = [methods] if isinstance(methods, str) else methods
-        names = DEFAULT_METHODS if names is None else names
-        fusers = {name: make_fuser(name) for name in (FUSERS if "all" in names else names)}
-    if not fusers or not all(isinstance(fuser, Fuser) for fuser in fusers.values()):
-        raise ClassifuseError("methods must name at least one method, or map names to fusers.")
-    return fusers
-
-
 def _as_dataset(given: Dataset | tuple[Any, Any]) -> Dataset:
     if not isinstance(given, Dataset):
         if not isinstance(given, tuple | list) or len(given) != 2:
@@ -160,12 +148,19 @@ def _pool_for(
 
 def _nested(
     table: Dataset, cv: CV | None, inner_folds: int, paper: bool, seed: int | None
-) -> list[tuple[Any, CV]]:
+) -> list[tuple[Split, CV]]:
     """Each outer split, with inner folds that respect whatever the outer ones do."""
     own = table.folds if cv is None else None
     if cv is None:
         cv = published.FOLDS if own is None else own
-    splits = make_splits(cv, np.asarray(table.y), groups=table.groups, random_state=seed)
+    y = np.asarray(table.y)
+    splits = make_splits(cv, y, groups=table.groups, random_state=seed)
+    for split in splits:
+        if ((seen := y[split.train]) == seen[0]).all():
+            raise ClassifuseError(
+                f"Fold {split.fold + 1} leaves only the class {str(seen[0])!r} to train on. "
+                "Two classes must each have rows in at least two folds."
+            )
     if paper:
         return [(split, TRAINING_ROWS) for split in splits]
     if own is not None and len(splits) > 2:

@@ -64,7 +64,7 @@ class Fold:
     def file_in(self, folder: Path) -> Path:
         """Where the result is kept, under a name that any change of data or settings changes."""
         data = self.dataset
-        rows = (data.X, data.y, data.groups, self.split.train, self.split.test)
+        rows = (data.X, data.y, data.features, data.groups, self.split.train, self.split.test)
         settings = (self.pool, self.fusers, self.inner_cv, self.random_state)
         key = joblib.hash((rows, settings, __version__, sklearn.__version__), "sha1")
         return folder / f"{key}.json"
