@@ -133,7 +133,7 @@ def _strongest_classes(tiles: Floats) -> Ints:
 
 
 def _mosaic(ax: Axes, rows: Sequence[Floats]) -> None:
-    """One image of all the tiles. Each row is (tiles, members, classes); a tile is 1 × 1 in data."""
+    """All the tiles as one image, each 1 × 1 on the axes. A row is (tiles, members, classes)."""
     shape, across = rows[0].shape[1:], max(1, *map(len, rows))
     down, along = (-(-_TILE_PIXELS // size) for size in shape)
     height, width = shape[0] * down, shape[1] * along

@@ -25,6 +25,7 @@ from classifuse.report.text import (
 from classifuse.workflows.comparison import Comparison, Standing, Verdict
 
 _BASELINES = {"best_member": "best member", "mean": "plain mean"}
+_VERBS = {"better": "beats", "worse": "is worse than", "inconclusive": "cannot be told from"}
 
 
 def summarise_comparison(result: Comparison, most_rows: int) -> Summary:
@@ -68,11 +69,14 @@ def _answer(result: Comparison) -> str:
             f"{Scale(result.metric).title} to set it against."
         )
     member, gap = shorten(verdict.baseline, 40), _difference(result, verdict)
-    if verdict.outcome == "better":
-        return f"Use {method}: it beats the best member, {member}, with {gap}."
+    finding = f"{_VERBS[verdict.outcome]} the best member, {member}, with {gap}."
     if verdict.outcome == "worse":
         return f"Use {member} alone: the selected fusion, {method}, is worse, with {gap}."
-    return f"Inconclusive: {method} cannot be told from the best member, {member}, with {gap}."
+    if result.verdict["mean"].outcome == "worse":
+        return f"Use the plain mean: it beats {method}, which {finding}"
+    if verdict.outcome == "better":
+        return f"Use {method}: it {finding}"
+    return f"Inconclusive: {method} {finding}"
 
 
 def _difference(result: Comparison, verdict: Verdict) -> str:
@@ -105,9 +109,10 @@ def gains(result: Comparison) -> dict[str, Verdict]:
 def _details(result: Comparison) -> Iterator[str]:
     method = shorten(result.selected, 40)
     if result.verdict["best_member"].outcome == "inconclusive":
-        yield f"These rows do not show that fusion helps; if you fuse, use {method}."
+        choice = "the plain mean" if result.verdict["mean"].outcome == "worse" else method
+        yield f"These rows do not show that fusion helps; if you fuse, use {choice}."
     if mean := gains(result).get("mean"):
-        yield f"Against the plain mean it is {mean.outcome}, with {_difference(result, mean)}."
+        yield f"{method} {_VERBS[mean.outcome]} the plain mean, with {_difference(result, mean)}."
     yield result.reason
     if len(result.kept_members) < len(result.members):
         kept = f"{len(result.kept_members):,} of the {counted(len(result.members), 'member')}"

@@ -28,7 +28,8 @@ _KEY_METRICS = ("accuracy", "cost", "auc", "log_loss", "balanced_accuracy", "mcc
 def summarise_evaluation(result: Evaluation, most_rows: int) -> Summary:
     defined = [name for name in _KEY_METRICS if not math.isnan(result.metrics.get(name, math.nan))]
     return Summary(
-        subject=f"Evaluation of {counted(result.n, 'row')} in {counted(len(result.classes), 'class')}",
+        subject=f"Evaluation of {counted(result.n, 'row')} in "
+        + counted(len(result.classes), "class"),
         answer=_answer(result),
         tone="neutral",
         details=list(_details(result)),

@@ -172,9 +172,9 @@ def _tests(study: Study) -> Table:
     fields = {"p_plain": "Plain", "p_corrected": "Corrected", "p_holm": "Holm"}
     reference = shorten(study.reference, 40)
     notes = [
-        f"A positive gain, in points of error, favours {reference}. The p-values are from the plain "
-        "paired t-test, the one corrected for shared training rows, and that one after Holm's "
-        "correction for testing several methods. Decide by Holm."
+        f"A positive gain, in points of error, favours {reference}. The p-values are from the "
+        "plain paired t-test, the one corrected for shared training rows, and that one after "
+        "Holm's correction for testing several methods. Decide by Holm."
     ]
     if len(study.datasets) > 1:
         fields["p_wilcoxon"] = "Wilcoxon"
