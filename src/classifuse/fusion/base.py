@@ -191,8 +191,8 @@ class Fuser(ClassifierMixin, BaseEstimator):
         if not hasattr(self, "priors_"):
             raise NotFittedError(f"This {type(self).__name__} is not fitted yet. Call fit first.")
         shape = (self.n_members_, len(self.priors_))
-        usual = type(profiles) is np.ndarray and profiles.dtype.kind == "f"
-        if usual and profiles.shape[1:] == shape:  # Kept short, for single rows.
+        usual = (shape, "f")  # This case is kept short, for single rows.
+        if type(profiles) is np.ndarray and (profiles.shape[1:], profiles.dtype.kind) == usual:
             return profiles, None
         values = inputs.check_values(profiles)
         members, classes = list(range(values.shape[1])), list(range(values.shape[2]))

@@ -1,7 +1,5 @@
 """The mean of ranks, for members whose scores are on different scales."""
 
-from numbers import Integral
-
 import numpy as np
 
 from classifuse.arrays import Floats
@@ -32,12 +30,13 @@ class RankMean(Fuser):
         self.n_quantiles = n_quantiles
 
     def _fit(self, training: Training) -> None:
-        if not isinstance(self.n_quantiles, Integral) or not 2 <= self.n_quantiles <= 10**6:
+        count = self.n_quantiles
+        if not isinstance(count, int | np.integer) or not 2 <= count <= 10**6:
             raise ClassifuseError(
-                f"n_quantiles must be a whole number from 2 to 1,000,000, not {self.n_quantiles!r}."
+                f"n_quantiles must be a whole number from 2 to 1,000,000, not {count!r}."
             )
         values, present, _ = training.batch
-        levels = np.linspace(0, 1, self.n_quantiles)
+        levels = np.linspace(0, 1, count)
 
         def summarise(member: int) -> list[tuple[Floats, Floats]]:
             rows = slice(None) if present is None else present[:, member]

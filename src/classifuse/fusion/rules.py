@@ -1,7 +1,6 @@
 """Fixed rules, which need no training (Kittler, Hatef, Duin and Matas, 1998)."""
 
 from collections.abc import Mapping
-from numbers import Real
 from typing import Any
 
 import numpy as np
@@ -30,19 +29,6 @@ def count_votes(votes: Ints, n_classes: int, weights: Floats = _EQUAL_WEIGHTS) -
     counts = np.zeros((len(votes), n_classes))
     kernels.count_votes(votes, weights, counts)
     return counts
-
-
-def multiply_members(values: Floats) -> Floats:
-    """The product over the members that are present, up to a factor for each row."""
-    support = reduce_members(values, kernels.PRODUCT)
-    totals = support @ np.ones(support.shape[1])
-    out_of_range = ~((totals > 1e-280) & (totals < 1e280))
-    if out_of_range.any():
-        with np.errstate(divide="ignore"):
-            logs = np.nansum(np.log(values[out_of_range], dtype=np.float64), axis=1)
-        top = logs.max(axis=1, keepdims=True)
-        support[out_of_range] = np.exp(logs - np.where(np.isfinite(top), top, 0))
-    return support
 
 
 class WeightedRule(Fuser):
@@ -132,7 +118,9 @@ class Product(Fuser):
     learns = False
 
     def _support(self, batch: Batch) -> Floats:
-        return multiply_members(batch.values)
+        support = reduce_members(batch.values, kernels.PRODUCT)
+        kernels.rescue_products(batch.values, support)
+        return support
 
 
 class Median(Fuser):
@@ -160,7 +148,7 @@ class TrimmedMean(Fuser):
         self.trim = trim
 
     def _prepare(self) -> None:
-        if not (isinstance(self.trim, Real) and 0 <= self.trim <= 0.5):
+        if not (isinstance(self.trim, int | float | np.floating) and 0 <= self.trim <= 0.5):
             raise ClassifuseError(f"trim must be between 0 and 0.5, not {self.trim!r}.")
         self.trim_ = float(self.trim)
 
@@ -170,5 +158,5 @@ class TrimmedMean(Fuser):
 
 def _trimmed_means(values: Floats, trim: float) -> Floats:
     support = np.empty((len(values), values.shape[2]))
-    kernels.trimmed_means(values, trim, support)
+    kernels.trimmed_means(values, trim, kernels.sorting_network(values.shape[1]), support)
     return support

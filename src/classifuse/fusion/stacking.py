@@ -4,7 +4,7 @@ from typing import Any
 
 import numpy as np
 from scipy.optimize import minimize
-from scipy.special import log_softmax, softmax
+from scipy.special import log_softmax
 from sklearn.base import clone, is_classifier
 from sklearn.linear_model import LogisticRegression
 from sklearn.utils.validation import has_fit_parameter
@@ -14,6 +14,7 @@ from classifuse.errors import ClassifuseError
 from classifuse.fusion.base import Fuser
 from classifuse.fusion.batch import Batch, Training, cache_blocks
 from classifuse.fusion.rules import reduce_members
+from classifuse.kernels.learned_rules import linear_scores
 from classifuse.kernels.rules import SUM
 from classifuse.labels import match_labels
 
@@ -31,7 +32,7 @@ class Stacking(Fuser):
 
     Attributes:
         estimator_: The fitted copy of `estimator`, or None for the default.
-        coef_: The default's coefficients: (members × classes, trained classes), or (members,).
+        coef_: The default's coefficients: (trained classes, members × classes), or (members,).
         intercept_: The default's bias for each trained class.
         trained_classes_: The indices of the classes that had training rows. Others get no support.
     """
@@ -58,13 +59,15 @@ class Stacking(Fuser):
         flat = values.reshape(len(values), -1)
         support = np.zeros((len(values), len(self.classes_)))
         if self.estimator_ is not None:
-            found = self._ask_estimator(flat)
-        elif self.coef_.ndim == 2:
-            found = softmax(flat @ self.coef_ + self.intercept_, axis=1)
+            support[:, self.trained_classes_] = self._ask_estimator(flat)
+            return support
+        if self.coef_.ndim == 2:
+            scores: Floats = np.empty((len(flat), len(self.coef_)))
+            linear_scores(flat, self.coef_, scores)
         else:
-            scores = reduce_members(values, SUM, self.coef_.reshape(self.n_members_))
-            found = softmax(scores[:, self.trained_classes_] + self.intercept_, axis=1)
-        support[:, self.trained_classes_] = found
+            scores = reduce_members(values, SUM, self.coef_)[:, self.trained_classes_]
+        scores += self.intercept_
+        support[:, self.trained_classes_] = np.exp(scores - scores.max(axis=1, keepdims=True))
         return support
 
     def _fit_logistic(self, values: Floats, codes: Ints, weights: Floats | None) -> None:
@@ -73,9 +76,9 @@ class Stacking(Fuser):
         # The penalty, and the solver, expect supports on the scale of probabilities.
         scale = max(1.0, float(flat.max()))
         model.fit(flat if scale == 1 else flat / scale, codes, sample_weight=weights)
-        coef, intercept = model.coef_.T.astype(np.float64) / scale, model.intercept_
-        if coef.shape[1] == 1:  # With two classes, the first one's score is left at zero.
-            coef, intercept = np.pad(coef, [(0, 0), (1, 0)]), np.pad(intercept, (1, 0))
+        coef, intercept = model.coef_.astype(np.float64) / scale, model.intercept_
+        if len(coef) == 1:  # With two classes, the first one's score is left at zero.
+            coef, intercept = np.pad(coef, [(1, 0), (0, 0)]), np.pad(intercept, (1, 0))
         self.coef_: Floats = np.ascontiguousarray(coef)
         self.intercept_: Floats = intercept.astype(np.float64)
 

@@ -1,7 +1,6 @@
 """Fusers that learn from the members' votes alone, so they suit members that give only labels."""
 
 import numpy as np
-from scipy.sparse import coo_array, csr_array
 
 from classifuse.arrays import Array, Floats, Ints
 from classifuse.fusion.base import Fuser
@@ -13,20 +12,22 @@ from classifuse.kernels.learned_rules import add_table_rows
 class _VoteTable(Fuser):
     """Keeps a table of keys × classes. It is sparse, as most pairs never occur."""
 
-    def _count(self, keys: Ints, n_keys: int, training: Training) -> csr_array:
-        """The training weight of each class under each key; a row has a key in each column."""
-        weights = np.ones(len(keys)) if training.weights is None else training.weights
-        given = keys >= 0
-        weights, codes = (
-            np.broadcast_to(column[:, None], keys.shape)[given]
-            for column in (weights, training.codes)
-        )
-        return coo_array((weights, (keys[given], codes)), (n_keys, len(self.classes_))).tocsr()
+    def _count(self, keys: Ints, training: Training) -> tuple[Ints, Floats]:
+        """The cells (key × classes + class) that training rows fall in, and the weight in each."""
+        cells = keys.astype(np.intp) * len(self.classes_) + training.codes
+        weights = np.ones(len(cells)) if training.weights is None else training.weights
+        cells, weights = cells[keys >= 0], weights[keys >= 0]
+        if cells.max(initial=0) > 16 * len(cells):
+            cells, places = np.unique(cells, return_inverse=True)
+            return cells, np.bincount(places, weights).astype(np.float64)
+        counts = np.bincount(cells, weights).astype(np.float64, copy=False)
+        cells = np.flatnonzero(counts)
+        return cells, counts[cells]
 
-    def _keep(self, table: csr_array) -> None:
-        self.table_starts_ = table.indptr.astype(np.intp)
-        self.table_classes_ = table.indices.astype(np.intp)
-        self.table_amounts_ = table.data
+    def _keep(self, cells: Ints, amounts: Floats, n_keys: int) -> None:
+        keys, self.table_classes_ = np.divmod(cells, len(self.classes_))
+        self.table_starts_ = np.pad(np.bincount(keys, minlength=n_keys).cumsum(), (1, 0))
+        self.table_amounts_ = amounts
 
     def _look_up(self, keys: Ints) -> Floats:
         """The sum of the table's rows under each row's keys."""
@@ -45,15 +46,15 @@ class BehaviourKnowledgeSpace(_VoteTable):
         # A tuple is known by a 64-bit hash: among a million, two collide once in 10⁷ fits.
         self.multipliers_ = np.random.PCG64(0).random_raw(self.n_members_) | np.uint64(1)
         hashes = self._hash(member_votes(training.batch.values))
-        self.cells_, cell_of_row = np.unique(hashes, return_inverse=True)
-        self._keep(self._count(cell_of_row[:, None], len(self.cells_), training))
+        self.tuples_, tuple_of_row = np.unique(hashes, return_inverse=True)
+        self._keep(*self._count(tuple_of_row, training), len(self.tuples_))
 
     def _support(self, batch: Batch) -> Floats:
         votes = member_votes(batch.values)
         hashes = self._hash(votes)
-        cells = np.minimum(np.searchsorted(self.cells_, hashes), len(self.cells_) - 1)
-        seen = (self.cells_[cells] == hashes)[:, None]
-        counts = self._look_up(np.where(seen, cells[:, None], -1))
+        keys = np.minimum(np.searchsorted(self.tuples_, hashes), len(self.tuples_) - 1)
+        seen = (self.tuples_[keys] == hashes)[:, None]
+        counts = self._look_up(np.where(seen, keys[:, None], -1))
         return np.where(seen, counts, count_votes(votes, len(self.classes_)))
 
     def _hash(self, votes: Ints) -> Array:
@@ -72,26 +73,21 @@ class NaiveBayes(_VoteTable):
 
     def _fit(self, training: Training) -> None:
         n_classes = len(self.classes_)
-        keys = self._keys(member_votes(training.batch.values))
-        table = self._count(keys, self.n_members_ * n_classes, training)
+        tables = [self._count(votes, training) for votes in member_votes(training.batch.values).T]
         self.log_totals_ = np.log1p(
-            [table[start : start + n_classes].sum(axis=0) for start in self._first_keys()]
+            [np.bincount(cells % n_classes, counts, n_classes) for cells, counts in tables]
         )
+        cells = np.concatenate([own + m * n_classes**2 for m, (own, _) in enumerate(tables)])
+        counts = np.concatenate([own for _, own in tables])
         # The factor 1/M is the same for every class. Without it, a count of zero adds zero.
-        table.data = np.log1p(n_classes * table.data)
-        self._keep(table)
+        self._keep(cells, np.log1p(n_classes * counts), self.n_members_ * n_classes)
 
     def _support(self, batch: Batch) -> Floats:
         votes = member_votes(batch.values)
-        logs = self._look_up(self._keys(votes))
+        first_keys = np.arange(self.n_members_) * len(self.classes_)
+        logs = self._look_up(np.where(votes >= 0, votes + first_keys, -1))
         logs -= np.einsum("rm,mc->rc", (votes >= 0).astype(np.float64), self.log_totals_)
         with np.errstate(divide="ignore"):
             logs += np.log(self.priors_)
         support: Floats = np.exp(logs - logs.max(axis=1, keepdims=True))
         return support
-
-    def _first_keys(self) -> Ints:
-        return np.arange(self.n_members_) * len(self.classes_)
-
-    def _keys(self, votes: Ints) -> Ints:
-        return np.where(votes >= 0, votes + self._first_keys(), -1)

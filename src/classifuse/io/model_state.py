@@ -20,7 +20,7 @@ from classifuse.io.model_members import dump_estimator, load_estimator
 _MODELS = {name: f"fusion.{place}" for name, place in FUSERS.items()} | {
     "BaggedMLP": "members.bagged_mlp.BaggedMLP",
     "FusionClassifier": "ensemble.FusionClassifier",
-    "TableModel": "workflows.train.TableModel",
+    "TableModel": "io.table_model.TableModel",
 }
 _CLASSES = _MODELS | {
     "Feature": "dataset.Feature",

@@ -51,7 +51,7 @@ def find_gaps(values: Floats, present: Bools, informed: Bools) -> tuple[bool, bo
     return partial, out_of_range
 
 
-@kernel()
+@kernel(fastmath={"reassoc"})
 def normalise(support: Floats, out: Floats) -> int:
     """Scale each row to sum to one. Rows of zeros stay so; returns how many there are."""
     n_empty = 0

@@ -1,9 +1,9 @@
-"""Loops of the simple trained fusers: accuracy, sparse tables, ranks and beliefs."""
+"""Loops of the simple trained fusers: accuracy, sparse tables, ranks, scores and beliefs."""
 
 import numpy as np
 
 from classifuse.arrays import Floats, Ints
-from classifuse.kernels.compile import kernel
+from classifuse.kernels.compile import REORDER, kernel
 
 
 @kernel()
@@ -25,8 +25,7 @@ def count_correct(
             correct[member] += weights[row] * (n_above == 0) / n_equal
 
 
-# The tables below may come from a model file, so their indices are checked.
-@kernel(boundscheck=True)
+@kernel()
 def add_table_rows(keys: Ints, starts: Ints, classes: Ints, amounts: Floats, out: Floats) -> None:
     """Add to each row of `out` the rows of a sparse table that its keys name; -1 names none."""
     for row in range(len(keys)):
@@ -37,29 +36,42 @@ def add_table_rows(keys: Ints, starts: Ints, classes: Ints, amounts: Floats, out
                     out[row, classes[entry]] += amounts[entry]
 
 
-@kernel(boundscheck=True)
+@kernel()
 def add_ranks(values: Floats, starts: Ints, knots: Floats, ranks: Floats, out: Floats) -> None:
     """Add each support's rank, interpolated between the knots of its member and class."""
     n_rows, n_members, n_classes = values.shape
+    column, below = np.empty(n_rows), np.empty(n_rows, np.uint64)
     for member in range(n_members):
         for c in range(n_classes):
             first, end = starts[member * n_classes + c], starts[member * n_classes + c + 1]
             if first == end:
                 continue
             for row in range(n_rows):
-                value = values[row, member, c]
-                if np.isnan(value):
-                    continue
-                below, span = first, end - first
-                while span > 1:  # A binary search without branches on the data.
-                    half = span // 2
-                    below += half * (knots[below + half] <= value)
-                    span -= half
-                rank = ranks[below]
-                if below + 1 < end and value > knots[below]:
-                    way = (value - knots[below]) / (knots[below + 1] - knots[below])
-                    rank += way * (ranks[below + 1] - rank)
+                column[row], below[row] = values[row, member, c], first
+            span = end - first
+            while span > 1:  # All rows take each step of the binary search together.
+                half = np.uint64(span // 2)
+                for row in range(n_rows):
+                    below[row] += half * np.uint64(knots[below[row] + half] <= column[row])
+                span -= span // 2
+            for row in range(n_rows):
+                value, low = column[row], np.int64(below[row])
+                rank = ranks[low] if value == value else 0.0
+                if low + 1 < end and value > knots[low]:
+                    way = (value - knots[low]) / (knots[low + 1] - knots[low])
+                    rank += way * (ranks[low + 1] - rank)
                 out[row, c] += rank
+
+
+@kernel(fastmath=REORDER)
+def linear_scores(inputs: Floats, coefficients: Floats, out: Floats) -> None:
+    """`inputs @ coefficients.T`, without the threads of BLAS, which would fight the blocks' own."""
+    for row in range(len(inputs)):
+        for k in range(len(coefficients)):
+            total = 0.0
+            for column in range(inputs.shape[1]):
+                total += inputs[row, column] * coefficients[k, column]
+            out[row, k] = total
 
 
 @kernel()
@@ -70,8 +82,6 @@ def multiply_beliefs(supports: Floats, products: Floats, norms: Floats, out: Flo
     templates, whose squared lengths are `norms`.
     """
     n_members, n_rows, n_templates = products.shape
-    if norms.shape != (n_members, n_templates):
-        raise ValueError("The templates and their lengths differ in shape.")
     proximity = np.empty(n_templates)
     for member in range(n_members):
         for row in range(n_rows):

@@ -1,5 +1,7 @@
 """The fixed rules' loops. Each skips missing members, and sums in the members' order."""
 
+from functools import cache
+
 import numpy as np
 
 from classifuse.arrays import Floats, Ints
@@ -8,13 +10,13 @@ from classifuse.kernels.compile import kernel
 SUM, MINIMUM, MAXIMUM, PRODUCT = range(4)
 
 _VECTOR_WIDTH = 16
-_TILE = 128
+_TILE = 192  # Columns sorted at once. A power of two would crowd a few of the cache's sets.
 
 
 @kernel()
 def _combine(operation: int, total: float, value: float, weight: float) -> float:
     if operation == SUM:
-        return total + (weight * value if value == value else 0.0)
+        return total + weight * (value if value > 0 else 0.0)
     if operation == MINIMUM:
         return value if value < total else total
     if operation == MAXIMUM:
@@ -45,6 +47,28 @@ def reduce_members(values: Floats, operation: int, weights: Floats, out: Floats)
 
 
 @kernel()
+def rescue_products(values: Floats, products: Floats) -> None:
+    """Work out again, in logs and up to a factor, the rows whose products left a float's range."""
+    n_rows, n_members, n_classes = values.shape
+    for row in range(n_rows):
+        total = 0.0
+        for c in range(n_classes):
+            total += products[row, c]
+        if 1e-280 < total < 1e280:
+            continue
+        top = -1e300  # Finite, so that a veto on every class leaves zeros.
+        for c in range(n_classes):
+            logs = 0.0
+            for member in range(n_members):
+                value = np.float64(values[row, member, c])
+                logs += np.log(value) if value == value else 0.0
+            products[row, c] = logs
+            top = max(top, logs)
+        for c in range(n_classes):
+            products[row, c] = np.exp(products[row, c] - top)
+
+
+@kernel()
 def count_votes(votes: Ints, weights: Floats, out: Floats) -> None:
     """Add each member's weight to the class that it votes for."""
     for row in range(len(votes)):
@@ -72,50 +96,51 @@ def add_borda_points(values: Floats, order: Ints, weights: Floats, out: Floats) 
                 first = end
 
 
-@kernel()
-def _sort_columns(tile: Floats, width: int) -> None:
-    """Batcher's merge exchange. Its steps ignore the data, so all columns sort at once."""
-    n = len(tile)
-    half = 1
-    while 2 * half < n:
-        half *= 2
-    p = half
+@cache
+def sorting_network(n: int) -> Ints:
+    """Pairs of places which, put in order one after another, sort any n values.
+
+    This is Batcher's merge exchange. Its steps ignore the data, so many columns sort at once.
+    """
+    pairs = []
+    half = p = 2 ** (n - 1).bit_length() // 2
     while p > 0:
         q, r, distance = half, 0, p
         while distance > 0:
-            for i in range(n - distance):
-                if i & p == r:
-                    low, high = tile[i], tile[i + distance]
-                    for column in range(width):
-                        a, b = low[column], high[column]
-                        low[column] = a if a < b else b
-                        high[column] = b if a < b else a
+            pairs += [(i, i + distance) for i in range(n - distance) if i & p == r]
             distance, q, r = q - p, q // 2, p
         p //= 2
+    return np.array(pairs, np.uint32).reshape(-1, 2)
 
 
 @kernel()
-def trimmed_means(values: Floats, trim: float, out: Floats) -> None:
+def trimmed_means(values: Floats, trim: float, network: Ints, out: Floats) -> None:
     """Average each class's supports without the share `trim` at each end; 0.5 gives the median."""
     n_rows, n_members, n_classes = values.shape
     n_columns = n_rows * n_classes
     tile = np.empty((n_members, _TILE), values.dtype)
+    last = values.dtype.type(np.inf)  # Where missing members sort.
     for start in range(0, n_columns, _TILE):
         width = min(_TILE, n_columns - start)
         row, c = start // n_classes, start % n_classes
         for column in range(width):
             for member in range(n_members):
                 value = values[row, member, c]
-                tile[member, column] = value if value == value else np.inf  # Missing sorts last.
+                tile[member, column] = value if value < last else last
             row, c = (row, c + 1) if c + 1 < n_classes else (row + 1, 0)
-        _sort_columns(tile, width)
+        for step in range(len(network)):
+            low, high = network[step, 0], network[step, 1]
+            for column in range(width):
+                a, b = tile[low, column], tile[high, column]
+                tile[low, column] = a if a < b else b
+                tile[high, column] = b if a < b else a
         means = out.reshape(-1)[start:]
         for column in range(width):
             count = n_members
-            while count > 1 and tile[count - 1, column] == np.inf:
+            while count > 1 and tile[count - 1, column] == last:
                 count -= 1
             cut = min(int(trim * count), (count - 1) // 2)
             total = 0.0
-            for member in range(cut, count - cut):
+            for member in range(np.uint64(cut), np.uint64(count - cut)):
                 total += tile[member, column]
             means[column] = total / (count - 2 * cut)
