@@ -161,7 +161,7 @@ def dynamic_selection(interpreter: str) -> None:
         with tempfile.TemporaryDirectory() as folder:
             path, script = Path(folder, "pool.npz"), Path(__file__).with_name("deslib_timing.py")
             np.savez(path, profiles=profiles, features=features, y=y)
-            command = [interpreter, script, path, str(cut), *methods]
+            command = [interpreter, "-Wignore::FutureWarning", script, path, str(cut), *methods]
             results = json.loads(subprocess.run(command, stdout=subprocess.PIPE, check=True).stdout)
         for method, (seconds, error) in results.items():
             space = None if method == "KNOP" else features

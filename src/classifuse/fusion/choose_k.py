@@ -9,6 +9,7 @@ from classifuse.arrays import Floats, Ints
 from classifuse.fusion.base import Training
 from classifuse.fusion.clustering import Clustering, group_means
 from classifuse.fusion.neighbours import NeighbourSearch
+from classifuse.kernels.kmeans import column_ranges
 from classifuse.kernels.neighbour_votes import running_winners
 from classifuse.parallel import map_threads, row_blocks
 from classifuse.resampling import make_splits
@@ -23,12 +24,12 @@ def compactness_and_separation(
     features: Floats, codes: Ints, weights: Floats
 ) -> tuple[float, float]:
     """IC and IS of Min and Cho, on features scaled to [−1, 1]. An empty cell adds no distance."""
-    low, high = (ends.reduce(features).astype(np.float64) for ends in (np.fmin, np.fmax))
-    varies = high > low
+    features = np.ascontiguousarray(features, np.float64)
+    ranges = column_ranges(features)
+    varies = ranges > 0
     if not varies.any():
         return 1.0, 0.0
-    features = np.ascontiguousarray(features, np.float64)
-    scales = 2 / (high - low)[varies]
+    scales = 2 / ranges[varies]
     rows = np.arange(len(features))
     centre = group_means(features, rows, np.zeros_like(rows), weights, 1)[0, varies]
     centres = group_means(features, rows, codes.astype(np.intp), weights, codes.max() + 1)
@@ -78,6 +79,7 @@ def k_by_cross_validation(
     for split in make_splits(_FOLDS, ranks, groups=groups, random_state=clustering.seed):
         templates = clustering.templates(per_class, np.sort(rows[split.train]))
         search, test = NeighbourSearch(templates.values, templates.codes), rows[split.test]
+        test = test[:: max(1, len(rows) // _LEAST_ROWS)]  # Clustering needs more rows than scoring.
         blocks = row_blocks(len(test), max(64, _BLOCK_CELLS // values[0].size))
         work = partial(errors, search, templates.codes)
         total += sum(map_threads(work, [test[block] for block in blocks], clustering.n_jobs))

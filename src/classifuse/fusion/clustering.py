@@ -12,8 +12,7 @@ import numpy as np
 from classifuse.arrays import Array, Floats, Ints
 from classifuse.fusion.base import Training
 from classifuse.kernels import kmeans
-from classifuse.kernels.distances import PANEL, TILE
-from classifuse.kernels.lanes import padded
+from classifuse.kernels.distances import TILE, empty_panels
 from classifuse.parallel import map_threads, row_blocks
 
 _SAMPLE_PER_CLUSTER = 128  # More rows than this place the centres no better.
@@ -174,7 +173,7 @@ def _cluster_labels(points: _Points, keys: Array, weights: Floats, draws: Floats
     """Run k-means on a sample of the points, then give every other point its nearest centre."""
     n_centres, size = len(draws), _SAMPLE_PER_CLUSTER * len(draws)
     weights = weights / weights.max()
-    panels = padded(-(-n_centres // PANEL) * len(points.columns), PANEL)
+    panels = empty_panels(n_centres, len(points.columns))
     labels = np.empty(len(keys), np.intp)
     if len(keys) <= size:
         kmeans.cluster(points.gather(slice(None)), weights, draws, _ROUNDS, panels, labels)

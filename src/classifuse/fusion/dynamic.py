@@ -7,11 +7,12 @@ import numpy as np
 from classifuse.arrays import Floats
 from classifuse.errors import ClassifuseError
 from classifuse.fusion.base import Batch, Training
-from classifuse.fusion.batch import member_votes
+from classifuse.fusion.batch import cache_blocks, member_votes
 from classifuse.fusion.clustering import Clustering, distinct_keys, hash_rows
 from classifuse.fusion.neighbours import NeighbourFuser, NeighbourSearch, check_count
 from classifuse.kernels import neighbour_votes
-from classifuse.kernels.kmeans import add_rows
+from classifuse.kernels.kmeans import column_ranges
+from classifuse.parallel import map_threads
 
 _UNLIKE_RANGES = 10
 
@@ -62,14 +63,14 @@ class DynamicSelection(NeighbourFuser):
         # Equal rows become one point, and hashes order the points, so row order decides nothing.
         if features is None:
             first, places = distinct_keys(Clustering(training, 0, self.n_jobs).keys)
-            points = values[first].astype(np.float64)
+            points = values.take(first, axis=0).astype(np.float64)
             if present is not None:
                 points = np.where(np.isnan(points), np.nanmean(points, 1, keepdims=True), points)
         else:
             rng = np.random.default_rng(0)
             multipliers = rng.integers(2**64, size=features.shape[1], dtype=np.uint64)
             first, places = distinct_keys(hash_rows(features, multipliers, self.n_jobs))
-            points = features[first] * self.feature_scales_
+            points = features.take(first, axis=0) * self.feature_scales_
             empty = np.isnan(points)
             if empty.any():
                 means = np.nansum(points, axis=0) / np.maximum((~empty).sum(axis=0), 1)
@@ -77,15 +78,17 @@ class DynamicSelection(NeighbourFuser):
         self.points_ = points.reshape(len(first), -1)
         self.counts_ = np.bincount(places)
 
-        right = (member_votes(values) == training.codes[:, None]).astype(values.dtype)
-        weights = np.ones(len(right)) if training.weights is None else training.weights
-        self.hits_, totals = (np.zeros((len(first), self.n_members_)) for _ in range(2))
-        add_rows(right, np.arange(len(right)), places, weights, self.hits_, totals)
-        self.totals_ = totals[:, 0].copy()
+        blocks = [values[rows] for rows in cache_blocks(values)]
+        votes = np.concatenate(map_threads(member_votes, blocks, self.n_jobs))
+        weights = np.ones(len(votes)) if training.weights is None else training.weights
+        self.hits_, self.totals_ = np.zeros((len(first), self.n_members_)), np.zeros(len(first))
+        neighbour_votes.record_hits(
+            votes, training.codes, weights, places, self.hits_, self.totals_
+        )
         self._index_points()
 
     def _scales(self, features: Floats) -> Floats:
-        ranges = np.fmax.reduce(features).astype(np.float64) - np.fmin.reduce(features)
+        ranges = column_ranges(features)
         varies = ranges > 0
         scale = self.scale_features
         if scale is None:

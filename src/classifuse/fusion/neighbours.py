@@ -8,11 +8,12 @@ import numpy as np
 from classifuse.arrays import Floats, Ints
 from classifuse.errors import ClassifuseError
 from classifuse.fusion.base import Fuser
-from classifuse.kernels.distances import PANEL, TILE, make_panels
-from classifuse.kernels.neighbours import box_bounds, exact_distances, search
+from classifuse.kernels.distances import PANEL, TILE, empty_panels
+from classifuse.kernels.neighbours import box_bounds, exact_distances, pack_points, search
 from classifuse.parallel import row_blocks
 
 _LEAVES_WORTH_BOUNDING = 16
+_LEAST_PANELS = 2
 _BOUNDS_HELD = 2**20
 _NO_BOUNDS = np.empty((0, 0), np.float32)
 _NO_INDICES = np.empty(0, np.intp)
@@ -32,37 +33,35 @@ class NeighbourSearch:
         class. Equally near ones then come in the order in which the query prefers their classes.
         """
         self._points = np.ascontiguousarray(points, np.float64).reshape(len(points), -1)
-        self._centre = self._points.mean(axis=0)
-        with np.errstate(over="ignore"):  # What float32 cannot hold is compared in float64.
-            rough = (self._points - self._centre).astype(np.float32)
-        self._leaf_panels = max(1, round(len(points) ** 0.5 / PANEL))
-        leaf_size = self._leaf_panels * PANEL
-        bounded = len(points) >= _LEAVES_WORTH_BOUNDING * leaf_size
-        if not bounded:
-            self._leaf_panels = -(-len(points) // PANEL)
-
+        n_points, n_columns = self._points.shape
+        self._centre = self._points[:: 1 + n_points // 256].mean(axis=0)
         self._classes = _NO_INDICES if classes is None else classes.astype(np.intp)
         self._n_classes = 0 if classes is None else points.shape[2]
         # Templates are means, so equal ones can differ in their last digits.
         self._resolution = 0.0 if classes is None else 1e-13 * float(points.max())
-        self._order = np.arange(len(points))
-        if bounded and classes is None:
-            _sort_into_leaves(self._points, self._order, leaf_size)
-            rough = rough[self._order]
-        self._panels = make_panels(rough)
-        self._boxes = None
-        if bounded:
-            leaves = [rough[rows] for rows in row_blocks(len(rough), leaf_size)]
-            self._n_leaves = len(leaves)
-            self._boxes = (
-                make_panels(np.array([leaf.min(axis=0) for leaf in leaves])),
-                make_panels(np.array([leaf.max(axis=0) for leaf in leaves])),
-            )
+
+        # Boxes and leaves both cost about the root of the number of points.
+        leaf_size = PANEL * max(
+            _LEAST_PANELS if classes is None else 1, round(n_points**0.5 / PANEL)
+        )
+        if n_points < _LEAVES_WORTH_BOUNDING * leaf_size:
+            leaf_size = -(-n_points // PANEL) * PANEL
+        self._leaf_panels, self._n_leaves = leaf_size // PANEL, -(-n_points // leaf_size)
+        if classes is None:
+            self._order = _sort_into_leaves(self._points, leaf_size)
+        else:
+            self._order = np.arange(n_points)
+        self._panels = empty_panels(n_points, n_columns)
+        self._boxes = (
+            empty_panels(self._n_leaves, n_columns),
+            empty_panels(self._n_leaves, n_columns, -np.inf),
+        )
+        pack_points(self._points, self._order, self._centre, leaf_size, self._panels, *self._boxes)
 
     def nearest(self, queries: Floats, k: int) -> Ints:
         """Each query's k nearest points, or all if there are fewer, nearest first."""
         queries = queries.reshape(len(queries), -1)
-        if self._boxes is None:
+        if self._n_leaves == 1:
             return self._search(queries, k, _NO_BOUNDS, _NO_INDICES, _NO_INDICES)
         width = -(-self._n_leaves // PANEL) * PANEL
         parts = []
@@ -70,7 +69,6 @@ class NeighbourSearch:
             block = queries[rows]
             bounds = np.empty((len(block) + TILE, width), np.float32)
             box_bounds(block, self._centre, *self._boxes, bounds)
-            bounds[:, self._n_leaves :] = np.inf
             homes = bounds[: len(block)].argmin(axis=1)
             parts.append(self._search(block, k, bounds, np.argsort(homes), homes))
         return np.concatenate(parts)
@@ -117,13 +115,22 @@ def check_count(value: object, name: str) -> None:
         raise ClassifuseError(f"{name} must be a whole number from 1 up, not {value!r}.")
 
 
-def _sort_into_leaves(points: Floats, order: Ints, leaf_size: int) -> None:
-    """Rearrange `order` as a k-d tree does: halve it across its widest column, again and again."""
-    n_leaves = -(-len(order) // leaf_size)
-    if n_leaves > 1:
-        sample = points[order[:: max(1, len(order) // 64)]]
-        column = np.abs(sample - sample.mean(axis=0)).sum(axis=0).argmax()
-        half = n_leaves // 2 * leaf_size
-        order[:] = order[np.argpartition(points[order, column], half)]
-        _sort_into_leaves(points, order[:half], leaf_size)
-        _sort_into_leaves(points, order[half:], leaf_size)
+def _sort_into_leaves(points: Floats, leaf_size: int) -> Ints:
+    """The order of a k-d tree: halve the points across their widest column, level by level."""
+    n_points, n_columns = points.shape
+    n_levels = (-(-n_points // leaf_size) - 1).bit_length()
+    order = np.arange(n_points)
+    for level in reversed(range(n_levels)):
+        half = leaf_size << level
+        # Nodes are full but for the last, whose spare places sort to its end.
+        n_nodes = (n_points + half - 1) // (2 * half)
+        nodes = np.resize(order, (n_nodes, 2 * half))
+        sample = points[nodes[:, :: half // 16]]
+        with np.errstate(all="ignore"):  # Any column will do where squares overflow.
+            widest = sample.var(axis=1).argmax(axis=1)
+        values = points.ravel().take(nodes * n_columns + widest[:, None])
+        values.ravel()[n_points:] = np.inf
+        moves = np.argpartition(values, half, axis=1) + 2 * half * np.arange(n_nodes)[:, None]
+        moves = moves[moves < n_points]
+        order[: len(moves)] = order[moves]
+    return order

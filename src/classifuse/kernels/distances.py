@@ -12,7 +12,7 @@ from numba import types
 
 from classifuse.arrays import Floats
 from classifuse.kernels.compile import kernel
-from classifuse.kernels.lanes import LANES, lanes, operation, load, padded, spread, store
+from classifuse.kernels.lanes import LANES, lanes, load, operation, padded, spread, store
 
 # A tile against a panel keeps eight vectors of sums in registers.
 TILE = 4
@@ -49,15 +49,10 @@ def lowest_bit(builder: Any, bits: Any) -> Any:
     return builder.cttz(bits, ir.IntType(1)(0))
 
 
-def make_panels(points: Floats) -> Floats:
-    """Transpose each PANEL points, so that [panel × columns + column] holds a column of them."""
-    n_panels = -(-len(points) // PANEL)
-    panels = padded(n_panels * points.shape[1], PANEL)
-    by_point = panels.reshape(n_panels, -1, PANEL).transpose(0, 2, 1)
-    by_point[-1] = np.inf  # Spare lanes are never the nearest.
-    whole, rest = divmod(len(points), PANEL)
-    by_point[:whole] = points[: whole * PANEL].reshape(whole, PANEL, points.shape[1])
-    by_point[whole:, :rest] = points[whole * PANEL :]
+def empty_panels(n_points: int, n_columns: int, fill: float = np.inf) -> Floats:
+    """Room for points, PANEL side by side: line panel × columns + column holds a column of them."""
+    panels = padded(-(-n_points // PANEL) * n_columns, PANEL)
+    panels.fill(fill)  # Spare lanes are never the nearest.
     return panels
 
 

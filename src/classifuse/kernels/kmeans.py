@@ -35,6 +35,22 @@ def add_rows(
 
 
 @kernel()
+def column_ranges(values: Floats) -> Floats:
+    """Each column's largest value less its least, leaving out NaN; 0 if there is only NaN."""
+    lows, highs = np.empty(values.shape[1]), np.empty(values.shape[1])
+    for column in range(values.shape[1]):
+        lows[column], highs[column] = np.inf, -np.inf
+    for row in range(len(values)):
+        for column in range(values.shape[1]):
+            value = values[row, column]
+            lows[column] = value if value < lows[column] else lows[column]
+            highs[column] = value if value > highs[column] else highs[column]
+    for column in range(values.shape[1]):
+        highs[column] = max(0.0, highs[column] - lows[column])
+    return highs
+
+
+@kernel()
 def gather_points(
     values: Floats, rows: Ints, columns: Array, fill: Floats, scale: float, points: Floats
 ) -> None:

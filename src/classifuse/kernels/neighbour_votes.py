@@ -119,3 +119,14 @@ def add_votes(votes: Ints, weights: Floats, n_classes: int) -> Floats:
         for member in range(votes.shape[1]):
             support[row, max(0, votes[row, member])] += weights[row, member]
     return support
+
+
+@kernel()
+def record_hits(
+    votes: Ints, codes: Ints, weights: Floats, places: Ints, hits: Floats, totals: Floats
+) -> None:
+    """Add each row's weight to its point's total, and to the hits of the members that are right."""
+    for row in range(len(votes)):
+        totals[places[row]] += weights[row]
+        for member in range(votes.shape[1]):
+            hits[places[row], member] += weights[row] * (votes[row, member] == codes[row])

@@ -16,6 +16,7 @@ from classifuse.kernels.distances import (
     TILE,
     count_bits,
     lowest_bit,
+    not_above,
     smaller,
     store_tile,
     tile_distances,
@@ -26,6 +27,27 @@ from classifuse.kernels.lanes import LANES, load, spread, store
 _GROUP = 8 * TILE  # Rows that are held in cache while the leaves pass by.
 _EPSILON = 2.0**-23
 _EQUAL = 1e-13  # Distances that differ by this share are equal: sums round in any order.
+
+
+@kernel()
+def pack_points(
+    points: Floats,
+    order: Ints,
+    centre: Floats,
+    leaf_size: int,
+    panels: Floats,
+    lows: Floats,
+    highs: Floats,
+) -> None:
+    """Write points less the centre to panels, and widen their leaves' boxes to hold them."""
+    n_columns = points.shape[1]
+    for lane in range(len(order)):
+        line, leaf = lane // PANEL * n_columns, lane // leaf_size
+        for column in range(n_columns):
+            value = np.float32(points[order[lane], column] - centre[column])
+            panels[np.uint64(line + column), lane % PANEL] = value
+            box = (np.uint64(leaf // PANEL * n_columns + column), leaf % PANEL)
+            lows[box], highs[box] = min(lows[box], value), max(highs[box], value)
 
 
 @kernel()
@@ -78,7 +100,7 @@ def search(
     rough = np.zeros((group, n_columns), np.float32)
     scanned = np.empty((group + 1, leaf_panels * PANEL), np.float32)  # The last row is scratch.
     squares, exact = np.empty((group, k)), np.empty((group, k))
-    errors, limits = np.empty(group), np.empty(group)
+    errors, limits = np.empty(group), np.empty(group, np.float32)
     rows, counts = np.empty(group, np.intp), np.empty(group, np.intp)
     leaves = np.empty(group // TILE, np.intp)
 
@@ -93,48 +115,39 @@ def search(
             errors[slot] = 16 * (_EPSILON**2 * norm + resolution**2) / share + 1e-30
             limits[slot], counts[slot] = np.inf, 0
 
-        # Negative steps are the homes of a tile's rows; the others are all leaves in turn.
-        for step in range(-TILE if bounded else 0, -(-n_panels // leaf_panels)):
-            for tile in range(n_tiles):
-                first, last = tile * TILE, min(size, (tile + 1) * TILE)
-                leaf = step if step >= 0 else homes[rows[max(first, last + step)]]
-                needed = not bounded
-                for slot in range(first, last if bounded else first):
-                    needed |= bounds[rows[slot], leaf] <= limits[slot]
-                leaves[tile] = leaf if needed else -1
-
-            for offset in range(leaf_panels):
+        # The homes of each tile's rows come first, then the other leaves, PANEL at a time.
+        for stretch in range(-PANEL if bounded else 0, -(-n_panels // leaf_panels), PANEL):
+            steps = 0 if bounded else 1
+            for slot in range(size if bounded else 0):
+                steps |= (
+                    2**TILE - 1
+                    if stretch < 0
+                    else within(bounds, rows[slot], stretch, limits[slot])
+                )
+            while steps:
+                step = lowest_bit(steps)
+                steps &= steps - 1
                 for tile in range(n_tiles):
-                    panel = leaves[tile] * leaf_panels + offset
-                    if 0 <= panel < n_panels:
-                        # A point is a box with no width, and boxes leave out a row's gaps.
-                        sums = tile_distances(rough, tile * TILE, panels, panels, has_gaps, panel)
-                        store_tile(sums, scanned, tile * TILE, offset * PANEL)
-
-            for slot in range(size):
-                row, leaf = rows[slot], leaves[slot // TILE]
-                if leaf < 0:
-                    continue
-                if bounded:
-                    bounds[row, leaf] = np.nan  # Never scan a leaf twice.
-                first = leaf * leaf_panels * PANEL
-                width = min(leaf_panels * PANEL, len(points) - first)
-                error, limit, count = errors[slot], limits[slot], counts[slot]
-                if count == 0:
-                    limit = (_kth_at_most(scanned, slot, width, k) + error) * (1 + 2 * share)
-                for column in range(0, width, PANEL):
-                    lanes = within(scanned, slot, column, limit)
-                    lanes &= (1 << min(PANEL, width - column)) - 1
-                    while lanes:
-                        lane = column + lowest_bit(lanes)
-                        lanes &= lanes - 1
-                        point, square = point_in_lane[first + lane], np.float64(scanned[slot, lane])
-                        ranking = (found, squares, exact, row, slot, count)
-                        _insert(ranking, point, square, share * square + error, problem)
-                        count = min(count + 1, k)
-                    if count == k:
-                        limit = min(limit, (squares[slot, k - 1] + error) * (1 + 2 * share))
-                limits[slot], counts[slot] = limit, count
+                    first, last = tile * TILE, min(size, (tile + 1) * TILE)
+                    leaf = (
+                        homes[rows[min(first + step, last - 1)]] if stretch < 0 else stretch + step
+                    )
+                    needed = not bounded
+                    for slot in range(first, last if bounded else first):
+                        needed |= bounds[rows[slot], leaf] <= limits[slot]
+                    leaves[tile] = leaf if needed else -1
+                    for slot in range(first, last if stretch < 0 else first):
+                        bounds[rows[slot], leaf] = np.nan  # Never scan a leaf twice.
+                slots = _scan(rough, panels, has_gaps, leaves[:n_tiles], limits, scanned)
+                slots &= (1 << size) - 1
+                while slots:
+                    slot = lowest_bit(slots)
+                    slots &= slots - 1
+                    ranking = (found, squares, exact, rows[slot], slot)
+                    state = (errors[slot], share, np.float64(limits[slot]), counts[slot])
+                    limits[slot], counts[slot] = _take_nearest(
+                        scanned, point_in_lane, leaves[slot // TILE], ranking, state, problem
+                    )
     return found
 
 
@@ -162,6 +175,57 @@ def _centre_row(
     return float(norm), bool(gaps > 0)
 
 
+@kernel(forceinline=True, _nrt=False)
+def _scan(
+    rough: Floats, panels: Floats, has_gaps: bool, leaves: Ints, limits: Floats, scanned: Floats
+) -> int:
+    """Write each tile's distances to the points of its leaf, unless that is -1.
+
+    Returns a bit for each row, set if some point is within its limit.
+    """
+    leaf_panels, slots = scanned.shape[1] // PANEL, 0
+    for offset in range(leaf_panels):
+        for tile in range(len(leaves)):
+            panel = leaves[tile] * leaf_panels + offset
+            if 0 <= panel * rough.shape[1] < len(panels):
+                if has_gaps:  # A point is a box with no width, and boxes leave out a row's gaps.
+                    sums = tile_distances(rough, tile * TILE, panels, panels, True, panel)
+                else:
+                    sums = tile_distances(rough, tile * TILE, panels, panels, False, panel)
+                store_tile(sums, scanned, tile * TILE, offset * PANEL)
+                for row in range(TILE):
+                    slot = np.uint64(tile * TILE + row)
+                    near = not_above(smaller(sums[row][0], sums[row][1]), limits[slot])
+                    slots |= np.int64(near != 0) << np.int64(slot)
+    return slots
+
+
+@kernel(forceinline=True, _nrt=False)
+def _take_nearest(
+    scanned: Floats, point_in_lane: Ints, leaf: int, ranking: Any, state: Any, problem: Any
+) -> tuple[float, int]:
+    """Rank the points of a leaf that lie within a row's limit. Returns its new limit and count."""
+    _, squares, _, _, slot = ranking
+    error, share, limit, count = state
+    k, first = squares.shape[1], leaf * scanned.shape[1]
+    width = min(scanned.shape[1], len(point_in_lane) - first)
+    if count == 0:
+        limit = (_kth_at_most(scanned, slot, width, k) + error) * (1 + 2 * share)
+    for column in range(0, width, PANEL):
+        lanes = within(scanned, slot, column, limit)
+        while lanes:
+            lane = column + lowest_bit(lanes)
+            lanes &= lanes - 1
+            square = np.float64(scanned[slot, lane])
+            if lane < width and not square > limit:
+                point = point_in_lane[first + lane]
+                _insert(ranking, count, point, square, share * square + error, problem)
+                count = min(count + 1, k)
+                if count == k:
+                    limit = min(limit, (squares[slot, k - 1] + error) * (1 + 2 * share))
+    return limit, count
+
+
 @kernel(forceinline=True)
 def _kth_at_most(scanned: Floats, slot: int, width: int, k: int) -> float:
     """A distance that k of a row's first `width` do not exceed, found without a branch.
@@ -185,9 +249,11 @@ def _kth_at_most(scanned: Floats, slot: int, width: int, k: int) -> float:
 
 
 @kernel(forceinline=True, _nrt=False)
-def _insert(ranking: Any, point: int, square: float, margin: float, problem: Any) -> None:
+def _insert(
+    ranking: Any, place: int, point: int, square: float, margin: float, problem: Any
+) -> None:
     """Put a point into a row's sorted neighbours, unless it comes after all k of them."""
-    found, squares, exact, row, slot, place = ranking
+    found, squares, exact, row, slot = ranking
     k, distance = found.shape[1], -1.0  # Exact distances are negative until they are needed.
     while place > 0 and not squares[slot, place - 1] < square - margin:
         rival = found[row, place - 1]
