@@ -10,10 +10,10 @@ from classifuse.dataset import Feature
 from classifuse.errors import ClassifuseError, listing
 from classifuse.io.tables.arrow import encode
 from classifuse.io.tables.cells import (
-    EITHER_MARK,
     as_names,
     as_text,
     count_names,
+    has_either_mark,
     is_missing,
     parse_numbers,
 )
@@ -39,10 +39,10 @@ def infer_feature(
         numbers = values[~wrong & ~np.isnan(values)]
         n_wrong, n_numbers = np.count_nonzero(wrong), len(np.unique(numbers))
         first = int(wrong.argmax())
-        cell = str(cells[first].as_py()).strip()
+        cell = as_text(cells)[first].as_py()
         slip = (n_wrong == 1 and n_numbers > 4) or (10 * n_wrong < len(numbers) and n_numbers > 10)
         adorned = re.match(ADORNED_NUMBER, cell) and len(cells.unique()) > 20
-        if slip or adorned or re.match(EITHER_MARK, cell):
+        if slip or adorned or has_either_mark(cell):
             remedy = ", or list the column with --categorical"
             raise table.not_a_number(body.rows[first], column, cell, remedy)
     categories = merge_spellings(count_names(as_text(cells)))

@@ -27,6 +27,7 @@ from classifuse.io.targets import (
     without_strays,
 )
 from classifuse.labels import match_labels
+from classifuse.parallel import map_threads
 
 _FEW_GROUPS = 10  # With fewer values, a column named `group` is rather a category.
 
@@ -49,12 +50,15 @@ def read_dataset(
         **options: Any fields of `ReadOptions`.
     """
     settings = ReadOptions.of(options | {"target": target})
+    for option in ("weight", "repeat"):
+        if getattr(settings, option) is not None:
+            raise ClassifuseError(f"--{option} is for saved predictions, not tables of features.")
     table = open_table(source, "the table", settings)
     check_named_columns([table], settings)
     body = _read_all(table)
     roles = Roles(table, settings)
     if features is None:
-        _find_target(roles, is_path(source) and ".arff" in str(source).lower())
+        _find_target(roles, body, is_path(source) and ".arff" in str(source).lower())
         _find_row_roles(roles, body)
         X, features, notes = _learn_features(roles, body, settings)
     else:
@@ -106,18 +110,23 @@ def _feature_name(table: Table, column: int) -> str:
     return table.header[column] or f"column {column + 1}"
 
 
-def _find_target(roles: Roles, is_arff: bool) -> None:
+def _find_target(roles: Roles, body: Chunk, is_arff: bool) -> None:
     table = roles.table
     roles.infer_target()
     if "target" in roles.columns:
         return
-    usual = roles.by_name("target")  # With fractions, which the check of the target then names.
-    if not usual and any(table.header) and not is_arff:
+    # A usual name over fractions is taken too, so that it is named as continuous.
+    found, free = roles.by_name("target"), roles.free()
+    if not found and free and (is_arff or not any(table.header)):
+        texts = [column for column in free if table.head_numbers(column) is None]
+        fewest = min(texts or free, key=lambda column: _count_values(body, column))
+        found = free[-1:] if is_arff or (fewest == free[-1] and len(texts) <= 1) else []
+    if not found:
         raise ClassifuseError(
             f"Which column of {table.name} holds the classes? Choose from "
             f"{table.titles(range(len(table.header)))} with --target COLUMN."
         )
-    roles.columns["target"] = (usual or roles.free()[::-1] or [0])[0]
+    roles.columns["target"] = found[0]
 
 
 def _count_values(body: Chunk, column: int) -> int:
@@ -139,7 +148,8 @@ def _is_id(table: Table, body: Chunk, column: int) -> bool:
     if not name and column == 0 and any(table.header):
         return True  # The index that pandas or R wrote.
     counts = n_rows >= 20 and bool((np.diff(numbers) == 1).all())
-    return unique and (counts or (column == 0 and not name and n_rows >= 200))
+    codes = column == 0 and not name and _count_values(body, column) > 0.9 * n_rows >= 200
+    return (unique and counts) or codes
 
 
 def _find_id(roles: Roles, body: Chunk) -> list[int]:
@@ -162,7 +172,11 @@ def _find_row_roles(roles: Roles, body: Chunk) -> None:
     ids = _find_id(roles, body)
     # Rows of one subject on both sides of a split would flatter every figure.
     subjects = [c for c in roles.free() if set(words(table.header[c])) - {"id"} in SUBJECT_WORDS]
-    repeated = [*roles.by_name("group"), *subjects, *(c for c in ids[:1] if table.header[c])]
+    repeated = [
+        *roles.by_name("group"),
+        *subjects,
+        *(c for c in ids[:1] if table.header[c] or not any(table.header)),
+    ]
     for column in repeated:
         complete = not as_names(body.columns[column]).null_count
         if complete and _FEW_GROUPS <= _count_values(body, column) < len(body.rows):
@@ -183,20 +197,16 @@ def _learn_features(
     if len(set(names)) < len(names):
         twice = [name for name in dict.fromkeys(names) if names.count(name) > 1]
         raise ClassifuseError(f"{table.name} has two columns named {listing(twice)}. Rename one.")
-    X = np.empty((len(columns), len(body.rows)))
-    features: list[Feature] = []
-    empty = []
-    for column, name in zip(columns, names, strict=True):
-        feature, values = infer_feature(table, body, column, name, column in declared)
-        if np.isnan(values).all():
-            empty.append(column)
-        else:
-            X[len(features)] = values
-            features.append(feature)
-    if not features:
+    inferred = map_threads(
+        lambda c: infer_feature(table, body, c, _feature_name(table, c), c in declared), columns
+    )
+    empty = [c for c, (_, values) in zip(columns, inferred, strict=True) if np.isnan(values).all()]
+    kept = [pair for column, pair in zip(columns, inferred, strict=True) if column not in empty]
+    if not kept:
         raise ClassifuseError(f"{table.name} has no features beside its target and ids.")
+    X = np.array([values for _, values in kept], dtype=np.float64).T.copy()
     notes = [f"Left out as empty: {table.titles(empty)}."] if empty else []
-    return np.ascontiguousarray(X[: len(features)].T), features, notes
+    return X, [feature for feature, _ in kept], notes
 
 
 def _match_features(roles: Roles, features: Sequence[Feature]) -> list[int]:

@@ -4,7 +4,14 @@ import re
 from collections.abc import Collection, Iterable, Mapping, Sequence
 
 from classifuse.errors import ClassifuseError
-from classifuse.io.conventions import FOLD_CELL, REPEAT_CELL, is_conventional, is_sure_truth, rank
+from classifuse.io.conventions import (
+    FOLD_CELL,
+    REPEAT_CELL,
+    is_conventional,
+    is_sure_truth,
+    rank,
+    words,
+)
 from classifuse.io.options import ReadOptions, flag, items
 from classifuse.io.tables.table import Table
 from classifuse.labels import loose_spelling
@@ -86,7 +93,10 @@ class Roles:
         def is_shared(column: int) -> bool:
             return loose_spelling(table.header[column]) in shared
 
-        named = [column for column in self.by_name("id") if any(table.head[column])]
+        named = [c for c in self.by_name("id") if any(table.head[c])]
+        named = [
+            c for c in named if not table.has_fractions(c) or words(table.header[c])[-1] == "id"
+        ]
         named.sort(key=lambda c: (not is_shared(c), not table.is_unique(c)))
         free = self.free()
         # The last free column is needed for the labels or the scores themselves.

@@ -112,7 +112,8 @@ class Alignment:
                 raise ClassifuseError(
                     f"{why}, but {first.name} has {first.n_rows:,} rows and {feed.name} has "
                     f"{feed.n_rows:,}. Add an id column, or name it with --id COLUMN. "
-                    "Empty rows are not counted: write NA for a missing prediction."
+                    "(Empty rows are not counted: write NA for a missing prediction. --header or "
+                    "--no-header says whether the first row is.)"
                 )
         for one, other in combinations(self.keyed, 2) if not asked else ():
             if one.ids.order != other.ids.order:
@@ -271,5 +272,5 @@ def _repeated_id(feed: Feed, part: Part, codes: Ints) -> ClassifuseError:
     return ClassifuseError(
         f"{feed.name}, row {part['row'][second]}: the id {str(part['id'][second])!r} is repeated "
         f"from row {part['row'][first]}. Remove one, or name the column that tells them apart "
-        "with --id, --repeat or --member-column."
+        f"with --id, --repeat or --member-column. {_BY_POSITION}"
     )

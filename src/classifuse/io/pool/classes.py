@@ -10,12 +10,18 @@ import numpy as np
 from classifuse.arrays import Array, Ints
 from classifuse.errors import ClassifuseError, listing
 from classifuse.io.options import ReadOptions, items
-from classifuse.io.pool.families import class_of_lone_score
+from classifuse.io.pool.families import after_score_word, class_of_lone_score
 from classifuse.io.pool.feeds import Feed
 from classifuse.io.pool.kinds import Reading
 from classifuse.io.pool.layout import Columns
 from classifuse.io.tables.cells import is_missing, number
-from classifuse.io.targets import complete_pair, merge_spellings, sort_classes, without_strays
+from classifuse.io.targets import (
+    check_target,
+    complete_pair,
+    merge_spellings,
+    sort_classes,
+    without_strays,
+)
 from classifuse.labels import conventional_positive, loose_spelling, match_labels
 from classifuse.limits import MAX_CLASSES, check_limit
 
@@ -52,6 +58,8 @@ def settle_classes(
     """The classes as declared, or else as the truth spells them, or else as the members do."""
     classes = items(options.classes)
     if options.classes is None:
+        for feed in labelled:
+            check_target(feed.labels["target"], feed.title("target"), max(e.width for e in entries))
         truth = sum((feed.labels["target"] for feed in labelled), Counter[Any]())
         classes = sort_classes(_infer_classes(entries, without_strays(truth)))
         if truth and all(entry.names for entry in entries):
@@ -114,7 +122,7 @@ def _lone_class(entry: Entry, classes: Array, positive: int | None) -> int:
             f"{where}, which fits two classes, but the classes are {listing(classes)}. "
             "Name a column for each with --scores, or list both classes with --classes."
         )
-    named = class_of_lone_score(table.header[column], classes.tolist())
+    named = class_of_lone_score(table, column, classes.tolist())
     if named is not None and (code := int(match_labels([named], classes.tolist())[0])) >= 0:
         return code
     code_or_none = conventional_positive(classes) if positive is None else positive
@@ -142,6 +150,7 @@ def _infer_classes(entries: Sequence[Entry], truth: Counter[Any]) -> list[Any]:
             classes += [_typed_like(classes[0], name) for name in extra]
     widest = max(entry.width for entry in entries if not entry.names or entry is entries[0])
     if not classes and widest:
+        _check_same_class(entries)
         return [str(label) for label in range(max(widest, 2))]
     numbers = {number(str(label)) for label in classes}
     if not named and widest > len(classes):  # Classes that number the columns may leave some out.
@@ -150,6 +159,20 @@ def _infer_classes(entries: Sequence[Entry], truth: Counter[Any]) -> list[Any]:
             absent = sorted(set(range(first, first + widest)) - numbers)
             classes += [_typed_like(classes[0], str(label)) for label in absent]
     return complete_pair(classes) if not named else classes
+
+
+def _check_same_class(entries: Sequence[Entry]) -> None:
+    """With no classes to go by, `prob_ill` and `prob_well` must not both be taken for class 1."""
+    titles = {}
+    for entry in entries:
+        label = after_score_word(entry.columns.name) if entry.width == 1 else ""
+        if label and label not in ("0", "1") and label.casefold() not in entry.name.casefold():
+            titles[loose_spelling(label)] = entry.columns.name
+    if len(titles) > 1:
+        raise ClassifuseError(
+            f"The columns {listing(titles.values())} may score different classes. "
+            "Name the two classes with --classes."
+        )
 
 
 def _typed_like(example: Any, label: Any) -> Any:

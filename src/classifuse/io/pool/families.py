@@ -12,10 +12,10 @@ import numpy as np
 
 from classifuse.errors import ClassifuseError
 from classifuse.io.conventions import LOGIT_WORDS, SCORE_WORDS, rank, words
-from classifuse.io.pool.kinds import sum_tolerance
 from classifuse.io.tables.cells import number
 from classifuse.io.tables.table import Block, Table
 from classifuse.labels import conventional_positive, loose_spelling
+from classifuse.metrics.scores import sum_tolerance
 
 # Where a class may start or end within a name.
 _EDGE = re.compile(r"^|$|(?=[\W_])|(?<=[\W_])|(?<=[^\W\d])(?=\d)|(?<=[a-z])(?=[A-Z])")
@@ -73,15 +73,23 @@ def splits(name: str, classes: Collection[str]) -> list[Split]:
     return sorted(found, key=lambda split: -len(split.label))
 
 
-def class_of_lone_score(name: str, classes: Sequence[Any]) -> str | None:
+def class_of_lone_score(table: Table, column: int, classes: Sequence[Any]) -> str | None:
     """The class that a lone score column names: `prob_ill` and `p0` do, `model0` and `0` do not."""
-    for split in splits(name, {loose_spelling(label) for label in classes}):
-        if {"not", "non", "no"} & set(words(split.before)[-1:]):
+    for split in splits(table.header[column], {loose_spelling(label) for label in classes}):
+        last = set(words(split.before)[-1:])
+        if last & {"not", "non", "no"}:
             return None
-        last = words(split.before)[-1:]
-        if number(split.label) is None or (last and last[0] in SCORE_WORDS - {"oof"}):
+        numbered = re.compile(f"{re.escape(split.before)}[0-9]+{re.escape(split.after)}")
+        one_of_a_series = sum(numbered.fullmatch(name) is not None for name in table.header) > 1
+        if number(split.label) is None or (last & SCORE_WORDS - {"oof"} and not one_of_a_series):
             return split.label
     return None
+
+
+def after_score_word(name: str) -> str:
+    """What follows a prefix such as `prob_` or `model1_class`, if the name has one."""
+    prefix = _PREFIX.match(name)
+    return name[prefix.end() :].strip(")] ") if prefix else ""
 
 
 def classes_in_header(table: Table, columns: Sequence[int], confirmed: bool) -> list[str]:
@@ -94,9 +102,8 @@ def classes_in_header(table: Table, columns: Sequence[int], confirmed: bool) -> 
     by_prefix: dict[str, dict[int, str]] = {}
     for column in numeric:
         name = table.header[column]
-        prefix = _PREFIX.match(name)
-        if prefix and (label := name[prefix.end() :].strip(")] ")):
-            by_prefix.setdefault(prefix[0].casefold(), {})[column] = label
+        if label := after_score_word(name):
+            by_prefix.setdefault(name[: name.rindex(label)].casefold(), {})[column] = label
     fractional = [column for column in numeric if table.has_fractions(column)]
     bare = [{column: table.header[column] for column in group} for group in (fractional, numeric)]
     for group in [*by_prefix.values(), *bare]:
@@ -129,8 +136,12 @@ def within_unit_range(table: Table, column: int) -> bool:
 
 
 def _head(table: Table, columns: Sequence[int]) -> Any:
-    cells = np.array([list(map(number, table.head[column])) for column in columns], float).T
-    return cells.clip(-1e100, 1e100)
+    cells = [table.head_numbers(column) or [] for column in columns]
+    if any(len(numbers) < len(table.head[0]) for numbers in cells):
+        cells = [
+            [np.nan if (n := number(c)) is None else n for c in table.head[i]] for i in columns
+        ]
+    return np.array(cells, float).T.clip(-1e100, 1e100)
 
 
 def _frame(split: Split) -> tuple[str, str]:
@@ -162,8 +173,11 @@ def _with_other_classes(table: Table, named: dict[int, Split], others: Sequence[
         unit = {c: label for c, label in alike.items() if within_unit_range(table, c)}
         fractional = [column for column in alike if table.has_fractions(column)]
         if sums_to_one(table, list(labels)):
-            if before or after:  # Classes so rare that they hardly change the sum.
-                labels |= unit if sums_to_one(table, [*labels, *unit]) else {}
+            # Classes so rare that they hardly change the sum, but not a column of plain zeros.
+            rare = {
+                c: name for c, name in unit.items() if before or after or {*table.head[c]} != {"0"}
+            }
+            labels |= rare if sums_to_one(table, [*labels, *rare]) else {}
         elif before or after:
             labels |= alike
         elif unit and sums_to_one(table, [*labels, *unit]):

@@ -15,7 +15,8 @@ from classifuse.io.pool.kinds import ScoreSurvey
 from classifuse.io.pool.sheets import Part, Sheet
 from classifuse.io.tables.arrow import Column, encode, to_arrow, to_numpy, whole
 from classifuse.io.tables.cells import count_names
-from classifuse.limits import MAX_CLASSES, check_limit
+from classifuse.io.targets import check_target
+from classifuse.limits import MAX_CLASSES
 
 
 @dataclass
@@ -81,6 +82,12 @@ class Feed:
         scores = np.frombuffer(cells.buffers()[1], f"f{cells.type.byte_width // width}")
         return scores[cells.offset * width :][: len(cells) * width].reshape(-1, width)
 
+    def title(self, column: str) -> str:
+        """What messages call the truth or a member's predictions."""
+        table, members = self.sheet.table, self.sheet.members
+        predictions = {f"prediction{i}": member.prediction for i, member in enumerate(members)}
+        return f"{table.title((self.sheet.roles | predictions)[column] or 0)} in {table.name}"
+
     def locate(self, column: str, label: Any) -> str:
         """Where a label first occurs, for a message."""
         for part in self.parts():
@@ -103,8 +110,9 @@ class Feed:
         for column in part.column_names:
             if column.startswith(("target", "prediction")):
                 seen = self.labels.setdefault(column, Counter())
-                seen.update(count_names(whole(part[column])))
-                check_limit(len(seen), MAX_CLASSES, f"or more classes in {self.name}")
+                seen.update(count_names(whole(part[column]), clean=False))
+                if len(seen) > MAX_CLASSES:
+                    check_target(seen, self.title(column))
         if self.kept is not None:
             self.kept.append(part)
 

@@ -9,15 +9,11 @@ from classifuse.arrays import Floats, Ints
 from classifuse.errors import ClassifuseError
 from classifuse.io.conventions import LOGIT_WORDS, PROBABILITY_WORDS, words
 from classifuse.io.options import Kind
+from classifuse.metrics.scores import sum_tolerance
 from classifuse.profiles import ScoreKind
 
 _SLACK = 1e-6  # Arithmetic may leave a probability this far outside [0, 1].
 _TELLING_ROWS = 20  # Fewer rows than this may look like probabilities by chance.
-
-
-def sum_tolerance(n_classes: int) -> float:
-    """How far from 1 probabilities may sum after rounding to two decimals."""
-    return min(max(0.005 * n_classes, 0.02), 0.1) + _SLACK
 
 
 class Reading(NamedTuple):
@@ -30,7 +26,8 @@ class Reading(NamedTuple):
         if self.kind == "logits":
             return scores
         scaled = scores if self.total == 1 else scores / self.total
-        return np.clip(scaled, 0, 1 if self.kind == "probabilities" else None)
+        top = 1 if self.kind == "probabilities" else np.inf
+        return scaled if 0 <= scaled.min() <= scaled.max() <= top else np.clip(scaled, 0, top)
 
 
 @dataclass

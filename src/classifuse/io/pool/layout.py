@@ -113,7 +113,9 @@ class LayoutFinder:
         families = fitting or list(table.blocks) or find_families(table, numeric, self.classes)
         if not families and not any(table.header):
             fractional = [column for column in free if table.has_fractions(column)]
-            if len(free) > 1 and sums_to_one(table, free):
+            # A class whose scores are exactly 0 or 1 in the first rows has no fractions.
+            enough = len(fractional) == len(self.classes) > 0
+            if not enough and len(free) > 1 and sums_to_one(table, free):
                 fractional = free
             if len(fractional) > 1:
                 families = [Block("", tuple(fractional))]
@@ -121,8 +123,7 @@ class LayoutFinder:
 
     def _with_one_column(self) -> list[Columns]:
         table = self.table
-        free = [column for column in self.roles.free() if not self._is_counter(column)]
-        singles = [self._single(column) for column in free]
+        singles = [self._single(column) for column in self.roles.free()]
         scores = [m for m in singles if m.scores and table.head_numbers(m.scores[0]) is not None]
         labels = [m for m in singles if m.prediction is not None]
         hinted = [member for member in scores if self._sounds_like_a_score(member.name)]
@@ -136,7 +137,7 @@ class LayoutFinder:
         members = named or fractional + labels or (scores if len(scores) == 1 else [])
         lone = [member.scores[0] for member in members if member.scores]
         if lone and len(self.classes) > 2:
-            if labels and len(labels) == 1:
+            if len(labels) == 1:
                 return labels
             raise self._nothing_found()
         bounded = all(within_unit_range(table, column) for column in lone)
@@ -167,17 +168,11 @@ class LayoutFinder:
             return False
         if not known and (table.has_fractions(column) or (self.classes and not named)):
             return False
+        if len(self.classes) > 2:
+            return True
         # A score may be exactly 0 or 1 for many rows, so only the whole column tells.
         others = [c for c in table.distinct(column) if loose_spelling(c) not in self.classes]
         return not any((number(str(cell)) or 0) % 1 for cell in others)
-
-    def _is_counter(self, column: int) -> bool:
-        return (
-            column == 0
-            and len(self.table.header) > 1
-            and not self.table.header[0]
-            and (self.table.is_unique(column) and "id" in self.roles.columns)
-        )
 
     def _sounds_like_a_score(self, name: str) -> bool:
         if SCORE_WORDS & set(words(name.rstrip("0123456789"))) or rank(name, "target") is not None:
@@ -188,9 +183,25 @@ class LayoutFinder:
 
     def _with_prediction(self, member: Columns) -> Columns:
         member = replace(member, prediction=self._prediction)
+        if len(member.scores) == 1 and self._prediction is None:
+            self._check_is_truth(member.scores[0])
         if len(member.scores) > 1 or self._prediction is None:
             return member
         return replace(member, is_confidence=self._is_confidence(member))
+
+    def _check_is_truth(self, score: int) -> None:
+        """Some tools write their answer as `label`, and their confidence in it as `score`."""
+        table, target = self.table, self.roles.columns.get("target")
+        if target is None or self.options.target or is_sure_truth(table.header[target]):
+            return
+        scores = table.head_numbers(score) or []
+        sure = len(scores) >= 10 and 0.5 <= min(scores) <= max(scores) <= 1
+        if sure and len(set(table.head[target])) > 1:
+            raise ClassifuseError(
+                f"In {table.name}, {table.title(score)} is never below 0.5, as if it were the "
+                f"confidence in {table.title(target)}. Say what that column holds: pass "
+                f"--prediction {table.header[target]} or --target {table.header[target]}."
+            )
 
     def _is_confidence(self, member: Columns) -> bool:
         """One class's score parts the predictions at a threshold. A confidence does not."""

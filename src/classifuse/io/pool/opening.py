@@ -16,7 +16,7 @@ from classifuse.io.roles import Roles, check_named_columns
 from classifuse.io.tables.cells import number
 from classifuse.io.tables.opening import is_path, open_table
 from classifuse.io.tables.table import Table
-from classifuse.io.targets import check_target, complete_pair
+from classifuse.io.targets import check_target, complete_pair, without_strays
 from classifuse.labels import conventional_positive, loose_spelling
 from classifuse.limits import MAX_MEMBERS, check_limit
 from classifuse.profiles import ScoreKind
@@ -154,11 +154,13 @@ def _known_classes(tables: Sequence[Roles], options: ReadOptions, with_truth: bo
         return set(map(loose_spelling, items(options.classes)))
     for roles in tables if with_truth else ():
         if (column := roles.columns.get("target")) is not None:
+            if not any(map(_may_hold_scores, tables)):
+                return set(map(loose_spelling, filter(None, roles.table.head[column])))
             counts = roles.table.distinct(column)
             widest = max(len(each.table.header) for each in tables)
             check_target(counts, f"{roles.table.title(column)} in {roles.table.name}", widest)
             if counts:
-                return set(map(loose_spelling, complete_pair(list(counts))))
+                return set(map(loose_spelling, complete_pair(list(without_strays(counts)))))
     found = set()
     for roles in tables:
         table = roles.table
@@ -170,6 +172,14 @@ def _known_classes(tables: Sequence[Roles], options: ReadOptions, with_truth: bo
         columns = [column for column in roles.free() if column not in roles.by_name("id")]
         found |= set(map(loose_spelling, classes_in_header(table, columns, confirmed)))
     return found
+
+
+def _may_hold_scores(roles: Roles) -> bool:
+    """If nothing but predicted words is left, the first labels tell enough, which saves a pass."""
+    table = roles.table
+    rest = set(range(len(table.header))) - {*roles.columns.values(), *roles.by_name("id")}
+    predicted = [c for c in roles.by_name("prediction") if table.head_numbers(c) is None]
+    return "prediction" in roles.columns or bool(rest - set(predicted))
 
 
 def _places(sources: Sequence[Source], sheets: Sequence[Sheet]) -> list[Place]:

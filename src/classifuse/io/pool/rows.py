@@ -111,6 +111,8 @@ class Rows:
             return np.where(votes < 0, np.nan, np.where(votes == codes[0], scores, 1 - scores))
         if entry.width == 1 or np.array_equal(codes, np.arange(len(self.classes))):
             return scores
+        if entry.width == len(self.classes):
+            return scores.take(np.argsort(codes), axis=1)
         none = -np.inf if entry.reading.kind == "logits" else 0
         ordered = np.full((len(scores), len(self.classes)), none, scores.dtype)
         ordered[:, codes] = scores

@@ -11,13 +11,13 @@ import pyarrow.compute as pc
 from classifuse.arrays import Floats
 from classifuse.errors import ClassifuseError
 from classifuse.io.conventions import REPEAT_CELL
-from classifuse.io.pool.kinds import sum_tolerance
 from classifuse.io.pool.layout import Columns
 from classifuse.io.roles import Roles
 from classifuse.io.tables.arrow import Column, encode, to_arrow, to_numpy
 from classifuse.io.tables.cells import as_names, as_text
 from classifuse.io.tables.table import Chunk
 from classifuse.limits import MAX_MEMBERS, check_limit
+from classifuse.metrics.scores import sum_tolerance
 
 # An Arrow table with the column `row`, one for each role, and `scores0`, `prediction0` and so on
 # for each member. A row's scores are one binary cell, which moves faster than many small ones.

@@ -69,10 +69,7 @@ class Buckets:
 def bucket_of(ids: Column, n_buckets: int) -> Ints:
     """Spread ids evenly over buckets. Equal ids share one."""
     ids = whole(ids)
-    if pa.types.is_string(ids.type):
-        hashed = _hash_text(ids)
-    else:
-        hashed = to_numpy(ids).view(np.uint64)
+    hashed = _hash_text(ids) if pa.types.is_string(ids.type) else to_numpy(ids).view(np.uint64)
     mixed = (hashed ^ (hashed >> np.uint64(32))) * _MIX
     return np.asarray((mixed >> np.uint64(32)) * np.uint64(n_buckets) >> np.uint64(32), np.intp)
 

@@ -97,7 +97,7 @@ def open_workbook(path: Path, name: str, options: ReadOptions) -> Table:
     texts = book.load_sheet(sheet, header_row=None, skip_rows=0, dtypes="string").to_arrow()
     numbers = book.load_sheet(sheet, header_row=None, skip_rows=0, dtypes="float").to_arrow()
     columns = list(map(_with_all_digits, texts.columns, numbers.columns))
-    top = [column[: 400 + (options.skip_rows or 0)].to_pylist() for column in columns]
+    top = [column[: 200 + (options.skip_rows or 0)].to_pylist() for column in columns]
     rows = [[(cell or "").strip() for cell in row] for row in zip(*top, strict=True)]
     grid = find_table(rows, name, options)
 

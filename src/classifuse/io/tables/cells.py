@@ -22,7 +22,7 @@ _GROUPED = {
     ".": rf"^[+-]?[1-9][0-9]{{0,2}}([,'’{_SPACES}][0-9]{{3}})+(\.[0-9]*)?$",
     ",": rf"^[+-]?[1-9][0-9]{{0,2}}([.'’{_SPACES}][0-9]{{3}})+(,[0-9]*)?$",
 }
-EITHER_MARK = r"^[+-]?[1-9][0-9]{0,2}[.,][0-9]{3}$"  # A thousand and more, or one and a bit?
+_EITHER_MARK = r"^[+-]?[1-9][0-9]{0,2}[.,][0-9]{3}$"  # A thousand and more, or one and a bit?
 
 _is_missing = re.compile(MISSING).match
 _is_plain = re.compile(_PLAIN).match
@@ -44,24 +44,41 @@ def number(cell: str) -> float | None:
     return float(bare.replace(",", ".")) / (100 if cell.endswith("%") else 1)
 
 
+def has_either_mark(cell: str) -> bool:
+    """Whether a number's point or comma could mark decimals or thousands."""
+    return re.match(_EITHER_MARK, cell.replace("−", "-").strip(_UNITS)) is not None
+
+
 def decimal_mark(cells: Iterable[str]) -> str | None:
     """The decimal mark, if these cells show one and only one."""
     marks = set()
     for cell in cells:
         mark = "," if cell.rfind(",") > cell.rfind(".") else "." if "." in cell else None
-        if mark is None or mark in marks or number(cell) is None or re.match(EITHER_MARK, cell):
+        if mark is None or mark in marks or number(cell) is None or has_either_mark(cell):
             continue
         marks.add(mark if cell.count(mark) == 1 else ",."[mark == ","])
     return marks.pop() if len(marks) == 1 else None
+
+
+def holds_text(column: Column) -> bool:
+    """Whether a column is text, which is left undecoded where it is expected to be numbers."""
+    return bool(pa.types.is_string(column.type) or pa.types.is_binary(column.type))
+
+
+def _decoded(column: Column) -> Column:
+    try:
+        return column.cast(pa.string())
+    except pa.ArrowInvalid:  # The cell is then reported as not being a number.
+        return pa.array([cell and cell.decode(errors="replace") for cell in column.to_pylist()])
 
 
 def as_text(column: Column) -> Column:
     """Text without its stray spaces. An empty cell is null."""
     if pa.types.is_floating(column.type):
         return blank(column, pc.is_nan(column)).cast(pa.string())
-    if not pa.types.is_string(column.type):
+    if not holds_text(column):
         return column.cast(pa.string())
-    text = pc.utf8_trim_whitespace(column)
+    text = pc.utf8_trim_whitespace(_decoded(column))
     return blank(text, pc.invert(pc.binary_length(text).cast(pa.bool_())))
 
 
@@ -79,12 +96,12 @@ def as_names(column: Column) -> Column:
     return text
 
 
-def count_names(column: Column) -> Counter[Any]:
-    """How often each label occurs."""
+def count_names(column: Column, clean: bool = True) -> Counter[Any]:
+    """How often each label occurs. Labels that `as_names` gave are not to be cleaned again."""
     counted = column.value_counts()
+    names = as_names(counted.field("values")) if clean else counted.field("values")
     found: Counter[Any] = Counter()
-    names = as_names(counted.field("values")).to_pylist()
-    for name, count in zip(names, counted.field("counts").to_pylist(), strict=True):
+    for name, count in zip(names.to_pylist(), counted.field("counts").to_pylist(), strict=True):
         if name is not None:
             found[name] += count
     return found
@@ -96,7 +113,6 @@ def parse_numbers(column: Column, decimal: str | None) -> tuple[Floats, Bools | 
         return to_numpy(column), None
     if pa.types.is_integer(column.type) or pa.types.is_boolean(column.type):
         return to_numpy(column.cast(pa.float64(), safe=False)), None
-    column = column.cast(pa.string())
     if decimal != "," or not any_of(pc.match_substring(column, ".")):
         plain = pc.replace_substring(column, ",", ".") if decimal == "," else column
         try:
@@ -114,7 +130,7 @@ def _parse_untidy_numbers(text: Column, decimal: str | None) -> tuple[Floats, Bo
     unsure = np.zeros(len(text), bool)
     if decimal is None:
         unsure = to_numpy(pc.match_substring(text, ","))
-        unsure = unsure & to_numpy(pc.match_substring_regex(text, EITHER_MARK))
+        unsure = unsure & to_numpy(pc.match_substring_regex(text, _EITHER_MARK))
     grouped = pc.match_substring_regex(text, _GROUPED[decimal or "."])
     if any_of(grouped):
         digits = pc.replace_substring_regex(text, f"[^0-9+{decimal or '.'}-]", "")

@@ -19,8 +19,8 @@ from classifuse.io.tables.cells import number
 from classifuse.io.tables.grid import drop_empty_rows, find_table, usual_width
 from classifuse.io.tables.table import Chunk, Table, check_width
 
-_HEAD_BYTES = 2**21
-_HEAD_LINES = 400
+_HEAD_BYTES = 2**20
+_HEAD_LINES = 200
 _SEPARATORS = "\t;|,"  # On a tie the comma comes last, as it may be a decimal mark.
 _SEPARATOR_NAMES = {"tab": "\t", "\\t": "\t", "space": " "}
 
@@ -52,7 +52,7 @@ def open_delimited(path: Path, name: str, options: ReadOptions) -> Table:
     lines[:1] = [line.removeprefix("\ufeff") for line in lines[:1]]
 
     separator = _SEPARATOR_NAMES.get(options.separator or "", options.separator)
-    separator = separator or _find_separator(lines[options.skip_rows or 0 :][:100])
+    separator = separator or _find_separator(lines[options.skip_rows or 0 :][:50])
     if len(separator.encode()) != 1 or separator in '"\r\n\0':
         raise ClassifuseError("--separator must be one character, or tab or space.")
     if separator == " ":
@@ -65,6 +65,11 @@ def open_delimited(path: Path, name: str, options: ReadOptions) -> Table:
         starts.append(records.line_num)
     grid = find_table(rows, name, options)
 
+    # Types guessed from the first rows would turn 007 into 7, or a late 0.7 into an error. So all
+    # is text, but there is no need to check the encoding of what will be parsed as numbers.
+    fractional = [any((number(cell) or 0) % 1 for cell in cells[:3]) for cells in grid.head]
+    types = [pa.binary() if each else pa.string() for each in fractional]
+
     def read(_: Sequence[int]) -> Iterator[Chunk]:
         # Every column is read, for a row is empty only if all its cells are.
         try:
@@ -73,7 +78,7 @@ def open_delimited(path: Path, name: str, options: ReadOptions) -> Table:
                     spaced = _single_spaces(stream.read().decode(encoding))
                     stream = pa.BufferReader(spaced.encode(encoding))
                 skip = starts[grid.first_row]
-                yield from _read(stream, name, encoding, separator, skip, len(grid.header))
+                yield from _read(stream, name, encoding, separator, skip, types)
         except UnicodeError as error:
             raise _wrong_encoding(name, encoding) from error
 
@@ -85,7 +90,7 @@ def open_delimited(path: Path, name: str, options: ReadOptions) -> Table:
 def _find_separator(lines: list[str]) -> str:
     lines = [line for line in lines if line.strip()]
     best, most = "\t", 0.0
-    for separator in _SEPARATORS if lines else "":
+    for separator in (each for each in _SEPARATORS if any(each in line for line in lines)):
         width, count = usual_width(list(csv.reader(lines, delimiter=separator)))
         if width > 1 and count > 1.25 * most:
             best, most = separator, count
@@ -108,7 +113,7 @@ def _single_spaces(text: str) -> str:
 
 
 def _read(
-    stream: Any, name: str, encoding: str, separator: str, skip: int, width: int
+    stream: Any, name: str, encoding: str, separator: str, skip: int, types: Sequence[Any]
 ) -> Iterator[Chunk]:
     skipped: list[int] = []
     ragged: list[Any] = []
@@ -120,6 +125,7 @@ def _read(
         skipped.append(row.number)
         return "skip"
 
+    width = len(types)
     names = [str(column) for column in range(width)]
     try:
         batches = pyarrow.csv.open_csv(
@@ -137,9 +143,8 @@ def _read(
                 ignore_empty_lines=False,
                 invalid_row_handler=on_ragged_row,
             ),
-            # Types guessed from the first rows would turn 007 into 7, or a late 0.7 into an error.
             pyarrow.csv.ConvertOptions(
-                column_types=dict.fromkeys(names, pa.string()),
+                column_types=dict(zip(names, types, strict=True)),
                 null_values=[""],
                 strings_can_be_null=True,
             ),

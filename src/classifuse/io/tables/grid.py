@@ -111,14 +111,19 @@ def _is_header(first: Sequence[str], body: Sequence[Sequence[str]]) -> bool:
         over_numbers = 2 * sum(number(other) is not None for other in below) > len(below)
         if cell not in below and (is_conventional(cell) or over_numbers):
             return True
+    if any(cell in below for cell, below in texts):
+        return False
     if not numbers:
-        return not any(cell in below for cell, below in texts)
+        return True
     # pandas numbers the columns that it has no names for, and scores are not written like that.
     if not all(cell.lstrip("-").isdecimal() for cell, _ in numbers):
         return False
     counts = [cell for cell, _ in numbers] == [str(i) for i in range(len(numbers))]
-    if counts and (len(numbers) > 2 or not first[0]):
+    scores = [cell for _, below in numbers for cell in below]
+    n_whole = sum(cell.lstrip("-").isdecimal() for cell in scores)
+    if counts and (
+        len(numbers) > 3 or not first[0] or (len(numbers) == 3 and n_whole < len(scores) / 2)
+    ):
         return True
     distinct = len({cell for cell, _ in numbers}) == len(numbers)
-    scores = [cell for _, below in numbers for cell in below]
-    return distinct and not any(cell.lstrip("-").isdecimal() for cell in scores) and bool(scores)
+    return distinct and bool(scores) and not n_whole

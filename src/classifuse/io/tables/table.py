@@ -3,6 +3,7 @@
 import re
 from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
@@ -21,7 +22,7 @@ CHUNK_CELLS = 2**20
 
 def head_rows(width: int) -> int:
     """How many rows to look at to tell what the columns are."""
-    return min(300, max(30, 10_000 // max(width, 1)))
+    return min(100, max(20, 4_000 // max(width, 1)))
 
 
 class Chunk(NamedTuple):
@@ -64,6 +65,7 @@ class Table:
     categorical: frozenset[int] = frozenset()
     integers: frozenset[int] = frozenset()
     notes: list[str] = field(default_factory=list)
+    _numbers: dict[int, list[float] | None] = field(default_factory=dict)
     _counted: dict[int, Counter[Any]] = field(default_factory=dict)
 
     def __post_init__(self) -> None:
@@ -76,7 +78,7 @@ class Table:
     def chunks(self, columns: Sequence[int]) -> Iterator[Chunk]:
         """Read these columns from the first row to the last."""
         try:
-            yield from self.read(list(dict.fromkeys(columns)))
+            yield from _read_ahead(self.read(list(dict.fromkeys(columns))))
         except (pa.ArrowException, OSError) as error:
             raise unreadable(self.name, error) from error
 
@@ -100,6 +102,8 @@ class Table:
                 return found[0]
         if re.fullmatch("[0-9]{1,9}", str(wanted)) and 0 < int(str(wanted)) <= len(self.header):
             return int(str(wanted)) - 1
+        if str(wanted) in ("-1", "last"):
+            return len(self.header) - 1
         return None
 
     def require(self, wanted: object, option: str) -> int:
@@ -114,9 +118,13 @@ class Table:
 
     def head_numbers(self, column: int) -> list[float] | None:
         """The numbers among a column's first cells, if most of those cells are numbers."""
-        filled = [cell for cell in self.head[column] if not cells.is_missing(cell)]
-        numbers = [value for value in map(cells.number, filled) if value is not None]
-        return numbers if numbers and 2 * len(numbers) >= len(filled) else None
+        if column not in self._numbers:
+            head = self.head[column]
+            numbers = [value for value in map(cells.number, head) if value is not None]
+            missing = 0 if len(numbers) == len(head) else sum(map(cells.is_missing, head))
+            mostly = numbers and 2 * len(numbers) >= len(head) - missing
+            self._numbers[column] = numbers if mostly else None
+        return self._numbers[column]
 
     def has_fractions(self, column: int) -> bool:
         return any(value % 1 for value in self.head_numbers(column) or ())
@@ -146,14 +154,14 @@ class Table:
         values, wrong = cells.parse_numbers(joined, self.decimal)
         if wrong is not None:
             row, place = np.argwhere(wrong.reshape(len(columns), -1).T)[0]
-            cell = str(pieces[place][int(row)].as_py()).strip()
+            cell = cells.as_text(pieces[place])[int(row)].as_py()
             raise self.not_a_number(chunk.rows[row], columns[place], cell)
         dtype = np.float32 if values.itemsize <= 4 else np.float64
         return np.array(values.reshape(len(columns), -1).T, dtype, order="C")
 
     def not_a_number(self, row: int, column: int, cell: str, remedy: str = "") -> ClassifuseError:
         start = f"{self.name}, row {row}: {self.title(column)} holds {listing([cell[:60]])}"
-        if re.match(cells.EITHER_MARK, cell):
+        if cells.has_either_mark(cell):
             return ClassifuseError(
                 f"{start}, whose comma may mark decimals or thousands. "
                 "Give the decimal mark with --decimal , or --decimal ."
@@ -161,6 +169,16 @@ class Table:
         return ClassifuseError(
             f"{start} where a number belongs. Correct it, or leave the cell empty{remedy}."
         )
+
+
+def _read_ahead(chunks: Iterator[Chunk]) -> Iterator[Chunk]:
+    """Read each chunk on another thread, while the caller works on the one before."""
+    chunk = next(chunks, None)
+    with ThreadPoolExecutor(1) as thread:
+        while chunk is not None:
+            coming = thread.submit(next, chunks, None)
+            yield chunk
+            chunk = coming.result()
 
 
 def check_width(width: int, name: str) -> None:

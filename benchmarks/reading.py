@@ -1,0 +1,137 @@
+"""Reading saved predictions, against pandas, and streaming them in bounded memory.
+
+`python -m benchmarks.reading 50000000` streams that many rows instead of the default five million.
+"""
+
+import resource
+import subprocess
+import sys
+import tempfile
+import time
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import pyarrow as pa
+import pyarrow.csv
+import pyarrow.parquet
+
+from benchmarks.harness import make_pool, print_table, race
+from classifuse.io.features import read_dataset
+from classifuse.io.member import count_labels
+from classifuse.io.predictions import read_predictions
+
+MEMORY_CAP = 2 * 2**30
+STRIDE = 1_000_003  # A prime, so that stepping by it visits every id once.
+
+STREAM = """
+import re, sys
+import numpy as np
+from classifuse.io.predictions import stream_predictions
+rows = 0
+for block in stream_predictions(sys.argv[1:]):
+    expected = (block.ids % 97 + 1) / 200
+    assert np.allclose(block.values[:, :, 0], expected[:, None])
+    assert np.array_equal(block.ids, np.arange(rows, rows + len(block)))
+    rows += len(block)
+print(rows, re.search(r"VmHWM:\\s*(\\d+)", open("/proc/self/status").read())[1])
+"""
+
+
+def write_pool(folder: Path, rows: int, members: int, classes: int, shuffled: bool) -> list[Path]:
+    values, y = make_pool(rows, members, classes)
+    rng = np.random.default_rng(0)
+    names = np.array([f"c{i}" for i in range(classes)])
+    pyarrow.csv.write_csv(pa.table({"id": np.arange(rows), "label": names[y]}), folder / "y.csv")
+    paths = [folder / f"m{member}_oof.csv" for member in range(members)]
+    for member, path in enumerate(paths):
+        order = rng.permutation(rows) if shuffled else np.arange(rows)
+        scores = {f"prob_{c}": values[order, member, i].astype(float) for i, c in enumerate(names)}
+        pyarrow.csv.write_csv(pa.table({"id": order, **scores}), path)
+    return paths
+
+
+def with_pandas(paths: list[Path], labels: Path) -> object:
+    truth = pd.read_csv(labels, index_col="id")
+    frames = [pd.read_csv(path, index_col="id").loc[truth.index] for path in paths]
+    return np.stack([frame.to_numpy() for frame in frames], axis=1)
+
+
+def against_pandas(folder: Path) -> None:
+    table = []
+
+    def compare(work: str, ours: object, theirs: object) -> None:
+        best = race({"ours": ours, "pandas": theirs})
+        times = [f"{best[name]:.3f} s" for name in best]
+        table.append([work, *times, f"{best['pandas'] / best['ours']:.1f}×"])
+
+    labels = folder / "y.csv"
+    for rows, members, classes, shuffled in [
+        (1_000, 5, 3, False),
+        (100_000, 10, 10, False),
+        (100_000, 10, 10, True),
+        (5_000, 4, 500, False),
+    ]:
+        paths = write_pool(folder, rows, members, classes, shuffled)
+        compare(
+            f"{members} CSV files, {rows:,} rows, {classes} classes" + ", shuffled" * shuffled,
+            lambda paths=paths: read_predictions(paths, labels),
+            lambda paths=paths: with_pandas(paths, labels),
+        )
+
+    rng = np.random.default_rng(0)
+    path = folder / "table.csv"
+    votes = np.array(["cat", "dog", "fox"])[rng.integers(3, size=(2, 3_000_000))]
+    pyarrow.csv.write_csv(pa.table({"truth": votes[0], "prediction": votes[1]}), path)
+    compare(
+        "Counting 3,000,000 hard labels",
+        lambda: count_labels(path),
+        lambda: pd.read_csv(path).value_counts(),
+    )
+    features = {f"x{i}": rng.normal(size=100_000) for i in range(30)}
+    pyarrow.csv.write_csv(pa.table(features | {"class": votes[0, :100_000]}), path)
+    compare(
+        "A table of 100,000 rows, 30 features",
+        lambda: read_dataset(path),
+        lambda: pd.read_csv(path).drop(columns="class").to_numpy(),
+    )
+    print_table("Reading and aligning", ["Work", "classifuse", "pandas", "Speed-up"], table)
+
+
+def write_parquet(path: Path, rows: int, stride: int) -> None:
+    """Scores that follow from the id, so that every joined row can be checked."""
+    fields = [("id", pa.int64()), *((f"prob_{name}", pa.float32()) for name in "abcd")]
+    with pyarrow.parquet.ParquetWriter(path, pa.schema(fields)) as writer:
+        for start in range(0, rows, 10**6):
+            ids = np.arange(start, min(start + 10**6, rows)) * stride % rows
+            share = ((ids % 97 + 1) / 200).astype(np.float32)
+            writer.write(pa.table([ids, share, share, 0.5 - share, 0.5 - share], pa.schema(fields)))
+
+
+def streaming(folder: Path, rows: int) -> None:
+    def cap_memory() -> None:
+        resource.setrlimit(resource.RLIMIT_DATA, (MEMORY_CAP, MEMORY_CAP))
+
+    table = []
+    paths = [folder / f"m{member}.parquet" for member in range(5)]
+    for order, step in (("the same order", 1), ("different orders", STRIDE)):
+        for member, path in enumerate(paths):
+            write_parquet(path, rows, pow(step, member, rows))
+        start = time.perf_counter()
+        command = [sys.executable, "-c", STREAM, *map(str, paths)]
+        output = subprocess.check_output(command, preexec_fn=cap_memory)
+        seconds = time.perf_counter() - start
+        n_rows, peak = map(int, output.split())
+        table.append([f"{n_rows:,} rows in {order}", f"{seconds:.1f} s", f"{peak / 1024:.0f} MB"])
+    title = "Streaming 5 Parquet files of 4 classes, joined by id, under a 2 GB cap"
+    print_table(title, ["Work", "Time", "Peak memory"], table)
+
+
+def main(rows: int = 5_000_000) -> None:
+    with tempfile.TemporaryDirectory() as folder:
+        against_pandas(Path(folder))
+        streaming(Path(folder), rows)
+
+
+if __name__ == "__main__":
+    main(*map(int, sys.argv[1:]))
