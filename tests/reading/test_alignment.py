@@ -114,6 +114,12 @@ def test_a_shuffled_index_is_an_id():
     assert_array_equal(values[:, 0], values[:, 1])
 
 
+@pytest.mark.parametrize("name", [None, "class_id", "group"])
+def test_a_series_of_labels_pairs_by_position(write, name):
+    labels = pd.Series([1, 0], name=name)
+    assert read_predictions(write("a.csv", SCORES), labels).y.tolist() == [1, 0]
+
+
 def test_test_labels_keep_their_place_beside_a_fresh_frame():
     y = pd.Series([1, 0, 0], index=[40, 7, 12])
     assert read_predictions(pd.DataFrame({"p": [0.9, 0.2, 0.3]}), y).y.tolist() == [1, 0, 0]

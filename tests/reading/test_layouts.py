@@ -149,6 +149,11 @@ def test_labels_stay_as_typed(write):
     assert count_labels(path).classes.tolist() == ["A", "EU", "NA", "a"]
 
 
+def test_classes_that_differ_only_in_case(write):
+    profiles = read_predictions(write("m.csv", "y,prob_a,prob_A / a,.8,.2 / A,.3,.7"))
+    assert profiles.classes[profiles.values[:, 0].argmax(1)].tolist() == ["a", "A"]
+
+
 def test_spellings_of_a_class_are_one_class(write):
     path = write(
         "m.csv", "y,p1,p2,p10 / 1,.5,.2,.3 / 2.0,.1,.7,.2 / 2,.1,.3,.6 / 2,0,0,1 / 10,0,0,1"
@@ -198,6 +203,7 @@ def test_large_logits_keep_their_order(write):
         ("id,cat,dog / 1,.5,.5", "id,y / 1,cat / 2,dog / 3,dgo", r"y\.csv, row 4.*'dgo'"),
         ("id,p1 / 1,.5 / 2,.4 / 3,.1", "id,y / 1,0 / 2,1 / 3,NA", "row 4.*true class is missing"),
         ("id,truth,cat,dog / 1,cat,1,0 / 2,cat,0,1", PETS, r"disagree.*row 3 \(id 2\) has 'cat'"),
+        ("id,prob_neg,prob_pos / 1,.8,.2 / 2,.1,.9 / 3,.3,.7", BINARY, "--scores"),
         ("id,note / 1,x / 2,y / 3,z", PETS, "no scores.*--scores"),
         ("id,p / 1,.5", "id,target,label / 1,0,1 / 2,1,1", "--target"),
         ("label,score" + " / 0,.9 / 1,.8" * 6, None, "--prediction label"),

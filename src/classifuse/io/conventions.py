@@ -36,6 +36,8 @@ LOGIT_WORDS = {"logit", "logits", "margin", "decision", "logodds", "log", "logpr
 SCORE_WORDS = {"score", "scores", "pred", "preds", "predict", "predicted", "prediction"}
 SCORE_WORDS |= {"predictions", "oof", "class", "confidence"} | PROBABILITY_WORDS | LOGIT_WORDS
 
+NEGATIVE_WORDS = {"neg", "negative", "not", "non", "no"}
+
 # In a table of features, rows that share one of these, or its id, are a group.
 SUBJECT_WORDS = ({"patient"}, {"subject"}, {"participant"}, {"speaker"}, {"user"}, {"customer"})
 

@@ -62,8 +62,16 @@ class Roles:
         known = [column for column in self.free() if loose_spelling(table.header[column]) in names]
         usual = self.by_name("target")
         sure = [column for column in usual if is_sure_truth(table.header[column])]
-        for candidates in (sure[:1], known, usual):
-            found = [column for column in candidates if not table.has_fractions(column)]
+        # Fractions are scores, as under the class `true`, unless they are as few as classes are.
+        labels = {c for c in (*known, *usual) if not table.has_fractions(c)}
+        labels |= {
+            c
+            for c in sure
+            if 5 * len(set(table.head[c])) < len(table.head[c])
+            and words(table.header[c]) != ("true",)
+        }
+        for candidates in ([c for c in sure if c in labels][:1], known, usual):
+            found = [column for column in candidates if column in labels]
             if "target" in self.columns or not found:
                 continue
             if len(found) > 1:

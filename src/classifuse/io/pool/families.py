@@ -11,7 +11,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from classifuse.errors import ClassifuseError
-from classifuse.io.conventions import LOGIT_WORDS, SCORE_WORDS, rank, words
+from classifuse.io.conventions import LOGIT_WORDS, NEGATIVE_WORDS, SCORE_WORDS, rank, words
 from classifuse.io.tables.cells import number
 from classifuse.io.tables.table import Block, Table
 from classifuse.labels import conventional_positive, loose_spelling
@@ -50,7 +50,7 @@ def find_families(table: Table, columns: Sequence[int], classes: Collection[str]
     def by_class_names(least: int) -> None:
         for found in sorted(frames.values(), key=_merit, reverse=True):
             named = {column: split for column, split in found.items() if column in free}
-            if len({loose_spelling(split.label) for split in named.values()}) >= max(least, 2):
+            if len({split.label.strip() for split in named.values()}) >= max(least, 2):
                 take(_with_other_classes(table, named, sorted(free - named.keys())))
 
     by_class_names(len(classes))
@@ -77,7 +77,7 @@ def class_of_lone_score(table: Table, column: int, classes: Sequence[Any]) -> st
     """The class that a lone score column names: `prob_ill` and `p0` do, `model0` and `0` do not."""
     for split in splits(table.header[column], {loose_spelling(label) for label in classes}):
         last = set(words(split.before)[-1:])
-        if last & {"not", "non", "no"}:
+        if last & NEGATIVE_WORDS:
             return None
         numbered = re.compile(f"{re.escape(split.before)}[0-9]+{re.escape(split.after)}")
         one_of_a_series = sum(numbered.fullmatch(name) is not None for name in table.header) > 1

@@ -10,6 +10,7 @@ from classifuse.errors import ClassifuseError, listing
 from classifuse.io.conventions import (
     CONFIDENCE_NAMES,
     LOGIT_WORDS,
+    NEGATIVE_WORDS,
     PROBABILITY_WORDS,
     SCORE_WORDS,
     is_sure_truth,
@@ -17,7 +18,13 @@ from classifuse.io.conventions import (
     words,
 )
 from classifuse.io.options import ReadOptions, items
-from classifuse.io.pool.families import find_families, splits, sums_to_one, within_unit_range
+from classifuse.io.pool.families import (
+    after_score_word,
+    find_families,
+    splits,
+    sums_to_one,
+    within_unit_range,
+)
 from classifuse.io.roles import Roles
 from classifuse.io.tables.arrow import encode
 from classifuse.io.tables.cells import as_names, is_missing, number
@@ -141,13 +148,22 @@ class LayoutFinder:
                 return labels
             raise self._nothing_found()
         bounded = all(within_unit_range(table, column) for column in lone)
-        if len(lone) > 1 and not (self.classes and (bounded or named)):
+        if len(lone) > 1 and (
+            not (self.classes and (bounded or named)) or self._look_like_classes(lone)
+        ):
             raise ClassifuseError(
                 f"In {table.name}, {table.titles(lone)} could be a column for each class or for "
                 "each member. Name the classes with --classes, one member's columns with "
                 "--scores, or a column for each member with --member-scores."
             )
         return members
+
+    def _look_like_classes(self, columns: Sequence[int]) -> bool:
+        """Whether these are such as `prob_neg` and `prob_pos`, though the labels say 0 and 1."""
+        names = [self.table.header[column] for column in columns]
+        if len(names) == 2 and any(NEGATIVE_WORDS & set(words(name)[-1:]) for name in names):
+            return True
+        return all(map(after_score_word, names)) and sums_to_one(self.table, columns)
 
     def _single(self, column: int) -> Columns:
         name = self.table.header[column]
@@ -228,7 +244,8 @@ class LayoutFinder:
         classes = f" for the classes {listing(sorted(self.classes))}" if self.classes else ""
         return ClassifuseError(
             f"Found no scores or predictions{classes} in {table.name}, whose columns are "
-            f"{table.titles(range(len(table.header)))}. Name them with --scores or --prediction."
+            f"{table.titles(range(len(table.header)))}. Name them with --prediction, or with "
+            "--scores in the order of the classes."
         )
 
 

@@ -105,7 +105,7 @@ def _label_roles(
     table: Table, options: ReadOptions, shared: Collection[str], members: Sequence[Table]
 ) -> Roles:
     if table.blocks and len(table.header) == sum(len(block.columns) for block in table.blocks):
-        raise ClassifuseError(f"{table.name} must hold one class a row, but has several columns.")
+        raise ClassifuseError(f"Expected one class a row in {table.name}, not several columns.")
     roles = Roles(table, options)
     if options.target is not None:
         roles.columns["target"] = table.require(options.target, "--target")

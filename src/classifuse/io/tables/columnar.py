@@ -94,7 +94,7 @@ def open_frame(frame: Any, name: str, options: ReadOptions) -> Table:
         table = pa.table(frame.to_frame() if hasattr(frame, "to_frame") else frame)
         return _from_columns(name, table.column_names, table.columns, options)
     if frame.ndim == 1:
-        frame = frame.to_frame("" if frame.name is None else frame.name)
+        frame = frame.to_frame("value" if frame.name is None else frame.name)
     header = ["_".join(map(str, c)) if isinstance(c, tuple) else str(c) for c in frame.columns]
     columns = [from_objects(frame.iloc[:, i]) for i in range(frame.shape[1])]
     levels = [i for i, title in enumerate(frame.index.names) if str(title) not in header]
