@@ -87,7 +87,9 @@ class Tally(NamedTuple):
     @property
     def tn(self) -> Array:
         actual = self.actual
-        return np.asarray(np.maximum(actual.sum(axis=-1, keepdims=True) - actual - self.fp, 0))
+        total = actual.sum(axis=-1, keepdims=True)
+        rest = total - actual - self.fp
+        return np.where(rest > 1e-13 * total, rest, 0)  # Weights leave crumbs where none are due.
 
 
 # Each rate of a class is its first count over the sum of its two counts.

@@ -102,11 +102,12 @@ def find_threshold(
 ) -> OperatingPoint:
     """The best threshold with at least this `sensitivity` or `specificity`, or of least `costs`.
 
-    The rates are those of the rows that chose the threshold. Check them on other rows.
+    As in `evaluate`, it applies to a single score as given, and otherwise to the positive class's
+    probability. The rates are those of the rows that chose it, so check them on other rows.
     """
     if sum(goal is not None for goal in (sensitivity, specificity, costs)) != 1:
         raise ClassifuseError("Give exactly one of sensitivity, specificity and costs.")
-    checked, ranking = rank_positive(y_true, scores, positive, **options)
+    checked, ranking = rank_positive(y_true, scores, positive, by_probability=True, **options)
     if not ranking.defined:
         raise ClassifuseError(f"There is no threshold to find. {ONE_SIDED}")
     if checked.values.ndim == 1 and checked.owner != checked.positive:

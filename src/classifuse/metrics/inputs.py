@@ -86,7 +86,7 @@ def column_names(table: Any) -> list[Any] | None:
     """The names of a frame's columns or of a series, unless they are only its library's default."""
     if hasattr(table, "columns"):
         names = list(table.columns)
-        counter = type(table.columns).__name__ == "RangeIndex"
+        counter = type(table.columns).__name__ == "RangeIndex" and names == list(range(len(names)))
         return None if counter or names == [f"column_{i}" for i in range(len(names))] else names
     name = getattr(table, "name", None)
     return None if name is None or name == "" else [name]

@@ -17,7 +17,13 @@ from classifuse.metrics.named import METRICS, ONE_SIDED, score
 from classifuse.metrics.predictions import Predictions, in_top_k
 from classifuse.metrics.ranking import Ranking
 from classifuse.metrics.reading import read
-from classifuse.metrics.scores import Scores, check_kind, check_scores, unscored_rows
+from classifuse.metrics.scores import (
+    Scores,
+    check_kind,
+    check_scores,
+    to_probabilities,
+    unscored_rows,
+)
 from classifuse.metrics.undefined import Undefined, or_undefined, ratio
 
 
@@ -107,10 +113,14 @@ def rank_positive(
     *,
     classes: ArrayLike | None = None,
     sample_weight: ArrayLike | None = None,
+    by_probability: bool = False,
 ) -> tuple[Scores, Ranking]:
-    """Sort the positive class against the rest."""
+    """Sort the positive class against the rest. By default, logits rank by their log odds."""
     truth = find_slots(y_true, "y_true")
     checked = check_scores(truth, scores, classes, positive)
+    if by_probability and checked.values.ndim == 2 and unscored_rows(checked.values) is None:
+        table = to_probabilities(checked.values, check_kind(checked.values, None))
+        checked = checked._replace(values=table)
     return checked, _rank(truth, checked, sample_weight)
 
 

@@ -98,7 +98,7 @@ def check_scores(
             f"{listing(known)}. Give the class of each column in `classes`."
         )
     if names is not None:
-        owners = _match_columns(names, known)
+        owners = match_columns(names, known)
         if len(set(owners.tolist()) - {-1}) == len(known):
             in_order = (np.diff(owners) > 0).all()
             values = values if in_order else values[:, np.argsort(owners)]
@@ -202,7 +202,7 @@ def _below_top(logits: Floats) -> Floats:
     return np.subtract(logits, top, out=np.zeros_like(logits), where=top > -np.inf)
 
 
-def _match_columns(names: list[Any], classes: Array) -> Array:
+def match_columns(names: list[Any], classes: Array) -> Array:
     """The class of each column, by its name or by what follows a prefix, as in `prob_cat`."""
     owners = match_labels(names, classes)
     texts = [str(name) for name in names]
@@ -228,7 +228,7 @@ def _is_score_word(prefix: str) -> bool:
 
 def _classes_of_columns(names: list[Any], seen: Array) -> Array:
     """Columns may name classes that no row belongs to. They share the prefix of those that do."""
-    owners = _match_columns(names, seen)
+    owners = match_columns(names, seen)
     if (owners >= 0).sum() < len(seen):
         return seen
     first = int(np.argmax(owners >= 0))
@@ -250,7 +250,7 @@ def _with_other_class(lone: Array, positive: Any, names: list[Any] | None) -> Ar
 
 def _owner(classes: Array, positive: Any, names: list[Any] | None) -> int:
     """The class of a single score: the one its column names, `positive`, or the usual one."""
-    named = -1 if names is None else int(_match_columns(names, classes)[0])
+    named = -1 if names is None else int(match_columns(names, classes)[0])
     owner = named if named >= 0 else find_positive(classes, positive)
     if owner is None:
         raise ClassifuseError(
