@@ -18,7 +18,13 @@ from classifuse.arrays import Array, Floats
 from classifuse.fusion import FUSERS
 
 SHAPES = [(100, 3, 2), (20_000, 25, 10), (200_000, 2, 2), (2_000, 200, 4), (2_000, 3, 1_000)]
-RULE_SHAPES = [(100_000, 25, 10), (1_000_000, 3, 2), (10_000, 200, 4), (2_000, 10, 1_000)]
+RULE_SHAPES = [
+    (100_000, 25, 10),
+    (1_000_000, 3, 2),
+    (10_000, 200, 4),
+    (20_000, 10, 100),
+    (2_000, 10, 1_000),
+]
 ONE_ROW_TARGETS = ("auto", "dt", "mudt", "knt", "soft-knt")
 
 
@@ -149,7 +155,7 @@ def growth(names: Sequence[str]) -> None:
         return [name, *ratios, f"{after[2] / large[0].nbytes:.2f}"]
 
     print_table(
-        "Growth from 10,000 to 100,000 rows of 10 members × 5 classes",
+        "Growth from 10,000 to 100,000 rows of 10 members × 5 classes, to fit and to predict",
         ["Method", "Fit time", "Predict time", "Peak memory", "Peak ÷ the input's size"],
         map(figures, names),
     )

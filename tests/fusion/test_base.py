@@ -90,6 +90,8 @@ def test_bks_falls_back_on_an_unseen_tuple():
     ("classes", "y", "expected"),
     [
         (["0", "1", "2"], [0, 1, 2], [0, 1, 2]),
+        (["0", "1", "2"], [[0], [1], [2]], [0, 1, 2]),
+        (["cat", "dog"], ["Cat", "dog", "CAT"], ["cat", "dog"]),
         (["1", "10", "2"], [10, 2, 2], [1, 10, 2]),
         (["0", "1", "2"], [0.0, 2.0, 2.0], [0.0, 1.0, 2.0]),
         (["False", "True"], [True, False, True], [False, True]),
@@ -144,7 +146,7 @@ def test_masked_cells_are_missing():
 
 
 def test_large_input_is_not_copied():
-    values = np.ones((40_000, 100, 2), np.float16)
+    values = np.ones((200_000, 100, 2), np.float16)
     names = [str(member) for member in range(100)]
     fuser = cf.make_fuser("mean", n_jobs=1).fit(cf.Profiles(values[:1], names, ["a", "b"]))
     fuser.predict(values[:1])
@@ -248,7 +250,7 @@ def test_bad_options(name, options, message):
     [
         (VALUES[0], "must be 3-D"),
         (VALUES[:, :3], "fitted on 4 members and 3 classes"),
-        (np.r_[np.tile(VALUES, (200, 1, 1)), changed(-1)], "row 24007, member 2 is negative"),
+        (np.r_[np.tile(VALUES, (800, 1, 1)), changed(-1)], "row 96007, member 2 is negative"),
         (NAMED.keep_members([0, 1, 3]), "needs the members 'c'"),
         (cf.Profiles(VALUES[:, :, :2], NAMED.members, PETS[:2]), "the classes 'fox'"),
         (cf.Profiles(np.ones((1, 4, 4)), NAMED.members, [*PETS, "owl"]), "have the classes 'owl'"),

@@ -177,7 +177,8 @@ def _respell(classes: Array, y: ArrayLike, codes: Ints) -> Array:
     example_rows = np.full(len(classes), -1)
     example_rows[codes] = np.arange(len(codes))
     in_y = example_rows >= 0
-    examples = np.asarray(y)[example_rows[in_y]].tolist()
+    labels = np.ravel(y)
+    examples = labels[example_rows[in_y]].tolist()
     names = classes.astype(object)
     names[in_y] = examples
     if not isinstance(examples[0], str):
@@ -186,6 +187,7 @@ def _respell(classes: Array, y: ArrayLike, codes: Ints) -> Array:
         except (TypeError, ValueError, OverflowError):
             return classes
     respelled = np.array(names.tolist())
-    changed = respelled.tolist() != classes.tolist()
-    same_classes = changed and (match_labels(respelled, classes) == np.arange(len(classes))).all()
-    return respelled if same_classes else classes
+    if respelled.tolist() == classes.tolist():
+        return classes
+    same_classes = (match_labels(respelled, classes) == np.arange(len(classes))).all()
+    return respelled if same_classes and (respelled[codes] == labels).all() else classes

@@ -31,14 +31,19 @@ def count_votes(votes: Ints, n_classes: int, weights: Floats = _EQUAL_WEIGHTS) -
     return counts
 
 
-class WeightedRule(Fuser):
+class FixedRule(Fuser):
+    """A fuser that learns nothing but the names of its members and classes, and the priors."""
+
+    learns = False
+    _block_cells = 2**20  # With so little work in a cell, smaller blocks would queue for the GIL.
+
+
+class WeightedRule(FixedRule):
     """A rule in which some members may count for more than others.
 
     Args:
         weights: One for each member, in order, or a dict from member name to weight.
     """
-
-    learns = False
 
     def __init__(
         self,
@@ -94,28 +99,22 @@ class Borda(WeightedRule):
         return points
 
 
-class Minimum(Fuser):
+class Minimum(FixedRule):
     """The least support that any member gives each class."""
-
-    learns = False
 
     def _support(self, batch: Batch) -> Floats:
         return reduce_members(batch.values, kernels.MINIMUM)
 
 
-class Maximum(Fuser):
+class Maximum(FixedRule):
     """The most support that any member gives each class."""
-
-    learns = False
 
     def _support(self, batch: Batch) -> Floats:
         return reduce_members(batch.values, kernels.MAXIMUM)
 
 
-class Product(Fuser):
+class Product(FixedRule):
     """The product of the members' supports. One zero is a veto."""
-
-    learns = False
 
     def _support(self, batch: Batch) -> Floats:
         support = reduce_members(batch.values, kernels.PRODUCT)
@@ -123,23 +122,19 @@ class Product(Fuser):
         return support
 
 
-class Median(Fuser):
+class Median(FixedRule):
     """The median of the members' supports."""
-
-    learns = False
 
     def _support(self, batch: Batch) -> Floats:
         return _trimmed_means(batch.values, 0.5)
 
 
-class TrimmedMean(Fuser):
+class TrimmedMean(FixedRule):
     """The mean of each class's supports, without the highest and the lowest.
 
     Args:
         trim: The share of the members to leave out at each end, rounded down.
     """
-
-    learns = False
 
     def __init__(
         self, *, trim: float = 0.2, random_state: int | None = None, n_jobs: int | None = None
