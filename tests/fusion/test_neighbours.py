@@ -49,7 +49,7 @@ def test_stays_exact_where_float32_is_not(n_points, distort, gaps):
     check(points, queries, 5)
 
 
-@pytest.mark.parametrize("n_classes", [3, 40])
+@pytest.mark.parametrize("n_classes", [3, 40, 160])
 def test_equally_near_templates_come_in_the_order_that_the_row_prefers(n_classes):
     rng = np.random.default_rng(0)
     codes = np.repeat(np.arange(n_classes), 20)
@@ -62,6 +62,23 @@ def test_equally_near_templates_come_in_the_order_that_the_row_prefers(n_classes
             for distance, code in zip(distances, codes, strict=True)
         ]
         assert ours.tolist() == sorted(range(len(keys)), key=keys.__getitem__)[:9]
+
+
+@pytest.mark.parametrize("k", [1, 10, 40])
+@pytest.mark.parametrize("scale", [1e-25, 1, 1e12, 1e30])
+def test_peaked_profiles_of_many_classes(k, scale):
+    rng = np.random.default_rng(0)
+    logits = rng.normal(size=(1_300, 2, 80)) + rng.normal(size=(1_300, 1, 80))
+    peaked = np.exp(logits * rng.uniform(0, 12, (1_300, 1, 1)))
+    points, queries = np.split(
+        (scale * peaked / peaked.sum(2, keepdims=True)).reshape(-1, 160), [1_200]
+    )
+    queries[::9, :80] = np.nan
+    search = NeighbourSearch(points)
+    found, distances = search.nearest(queries, k), all_distances(queries, points)
+    # Saturated profiles are equally far to the last digits, so distances are compared, not points.
+    assert_allclose(np.take_along_axis(distances, found, 1), np.sort(distances)[:, :k], rtol=1e-12)
+    assert all(len(set(row)) == k for row in found)
 
 
 def test_holds_no_matrix_of_all_queries_and_points():

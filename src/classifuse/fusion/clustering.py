@@ -113,8 +113,8 @@ class Clustering:
         draws = np.random.default_rng(self.seed).random(
             (min(per_class, max(map(len, classes))), TILE)
         )
-        columns = np.arange(self._flat.shape[1], dtype=np.uint32).reshape(self._shape)
-        columns = columns[:, np.argsort(self.class_ranks)].ravel()
+        cells = np.arange(self._flat.shape[1], dtype=np.uint32).reshape(self._shape)
+        columns = cells[:, np.argsort(self.class_ranks)].ravel()
 
         def cluster(index: int) -> tuple[Floats, Floats]:
             own, mean = classes[index], means.values[index].ravel()
@@ -122,10 +122,11 @@ class Clustering:
             weights = self.weights[own]
             if len(distinct) > per_class:
                 points = _Points(self._flat, own[distinct], columns, mean)
-                totals = np.bincount(labels, weights)
+                totals = np.bincount(labels, weights).astype(float)
                 labels = _cluster_labels(points, keys[points.rows], totals, draws)[labels]
             centres = group_means(self._flat, own, labels, weights, min(per_class, len(distinct)))
-            return np.where(np.isnan(centres), mean, centres), np.bincount(labels, weights)
+            sizes = np.bincount(labels, weights).astype(float)
+            return np.where(np.isnan(centres), mean, centres), sizes
 
         centres, sizes = zip(*map_threads(cluster, range(len(classes)), self.n_jobs), strict=True)
         return Templates(

@@ -59,7 +59,7 @@ class DynamicSelection(NeighbourFuser):
         if self.voting not in ("hard", "soft"):
             raise ClassifuseError(f"voting must be 'hard' or 'soft', not {self.voting!r}.")
         values, present, features = training.batch
-        self.feature_scales_ = None if features is None else self._scales(features)
+        self.feature_scales_: Floats | None = None
         # Equal rows become one point, and hashes order the points, so row order decides nothing.
         if features is None:
             first, places = distinct_keys(Clustering(training, 0, self.n_jobs).keys)
@@ -67,8 +67,9 @@ class DynamicSelection(NeighbourFuser):
             if present is not None:
                 points = np.where(np.isnan(points), np.nanmean(points, 1, keepdims=True), points)
         else:
+            self.feature_scales_ = self._scales(features)
             rng = np.random.default_rng(0)
-            multipliers = rng.integers(2**64, size=features.shape[1], dtype=np.uint64)
+            multipliers = rng.integers(2**64, size=(features.shape[1],), dtype=np.uint64)
             first, places = distinct_keys(hash_rows(features, multipliers, self.n_jobs))
             points = features.take(first, axis=0) * self.feature_scales_
             empty = np.isnan(points)
@@ -90,9 +91,8 @@ class DynamicSelection(NeighbourFuser):
     def _scales(self, features: Floats) -> Floats:
         ranges = column_ranges(features)
         varies = ranges > 0
-        scale = self.scale_features
-        if scale is None:
-            scale = varies.any() and ranges[varies].max() > _UNLIKE_RANGES * ranges[varies].min()
+        unlike = ranges.max() > _UNLIKE_RANGES * ranges.min(where=varies, initial=np.inf)
+        scale = unlike if self.scale_features is None else self.scale_features
         scales: Floats = varies / np.where(varies & bool(scale), ranges, 1)
         return scales
 

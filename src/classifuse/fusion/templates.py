@@ -149,6 +149,8 @@ class KNearestTemplates(TemplateVote):
     """
 
     uses_features = True
+    ic_: float | None
+    is_: float | None
 
     def __init__(
         self,

@@ -17,6 +17,7 @@ from classifuse.kernels.lanes import LANES, lanes, load, operation, padded, spre
 # A tile against a panel keeps eight vectors of sums in registers.
 TILE = 4
 PANEL = 2 * LANES
+EPSILON = 2.0**-23  # The spacing of float32 at one.
 
 
 @operation(lanes)

@@ -9,12 +9,11 @@ from typing import Any
 import numpy as np
 
 from classifuse.arrays import Floats, Ints
-from classifuse.kernels.batches import prefers
 from classifuse.kernels.compile import REORDER, kernel
 from classifuse.kernels.distances import (
+    EPSILON,
     PANEL,
     TILE,
-    count_bits,
     lowest_bit,
     not_above,
     smaller,
@@ -22,11 +21,9 @@ from classifuse.kernels.distances import (
     tile_distances,
     within,
 )
-from classifuse.kernels.lanes import LANES, load, spread, store
+from classifuse.kernels.nearest_list import insert, kth_at_most
 
 _GROUP = 8 * TILE  # Rows that are held in cache while the leaves pass by.
-_EPSILON = 2.0**-23
-_EQUAL = 1e-13  # Distances that differ by this share are equal: sums round in any order.
 
 
 @kernel()
@@ -70,7 +67,6 @@ def box_bounds(
 @kernel()
 def search(
     queries: Floats,
-    k: int,
     points: Floats,
     centre: Floats,
     panels: Floats,
@@ -78,6 +74,7 @@ def search(
     point_classes: Ints,
     n_classes: int,
     resolution: float,
+    k: int,
     leaf_panels: int,
     bounds: Floats,
     order: Ints,
@@ -92,7 +89,7 @@ def search(
     n_rows, n_columns = queries.shape
     n_panels = len(panels) // n_columns
     bounded = len(order) > 0
-    share = (n_columns + 16) * _EPSILON  # The most by which a sum of squares is rounded.
+    share = (n_columns + 16) * EPSILON  # The most by which a sum of squares is rounded.
     problem = (queries, points, point_classes, n_classes, resolution)
 
     found = np.empty((n_rows, k), np.intp)
@@ -112,7 +109,7 @@ def search(
             norm, row_has_gaps = _centre_row(queries, rows[slot], centre, rough, slot)
             has_gaps |= row_has_gaps
             # Rounding the inputs moves a distance d by e, and 2de <= sd² + e²/s for any s.
-            errors[slot] = 16 * (_EPSILON**2 * norm + resolution**2) / share + 1e-30
+            errors[slot] = 16 * (EPSILON**2 * norm + resolution**2) / share + 1e-30
             limits[slot], counts[slot] = np.inf, 0
 
         # The homes of each tile's rows come first, then the other leaves, PANEL at a time.
@@ -151,16 +148,6 @@ def search(
     return found
 
 
-@kernel()
-def exact_distances(queries: Floats, points: Floats, found: Ints) -> Floats:
-    """The distance from each row to each point found for it."""
-    distances = np.empty(found.shape)
-    for row in range(len(found)):
-        for place in range(found.shape[1]):
-            distances[row, place] = _exact_distance(queries, row, points, found[row, place])
-    return distances
-
-
 @kernel(fastmath=REORDER)
 def _centre_row(
     queries: Floats, row: int, centre: Floats, rough: Floats, slot: int
@@ -194,9 +181,9 @@ def _scan(
                     sums = tile_distances(rough, tile * TILE, panels, panels, False, panel)
                 store_tile(sums, scanned, tile * TILE, offset * PANEL)
                 for row in range(TILE):
-                    slot = np.uint64(tile * TILE + row)
-                    near = not_above(smaller(sums[row][0], sums[row][1]), limits[slot])
-                    slots |= np.int64(near != 0) << np.int64(slot)
+                    limit = limits[np.uint64(tile * TILE + row)]
+                    near = not_above(smaller(sums[row][0], sums[row][1]), limit)
+                    slots |= int(near != 0) << tile * TILE + row
     return slots
 
 
@@ -210,7 +197,7 @@ def _take_nearest(
     k, first = squares.shape[1], leaf * scanned.shape[1]
     width = min(scanned.shape[1], len(point_in_lane) - first)
     if count == 0:
-        limit = (_kth_at_most(scanned, slot, width, k) + error) * (1 + 2 * share)
+        limit = (kth_at_most(scanned, slot, width, k) + error) * (1 + 2 * share)
     for column in range(0, width, PANEL):
         lanes = within(scanned, slot, column, limit)
         while lanes:
@@ -219,80 +206,8 @@ def _take_nearest(
             square = np.float64(scanned[slot, lane])
             if lane < width and not square > limit:
                 point = point_in_lane[first + lane]
-                _insert(ranking, count, point, square, share * square + error, problem)
+                insert(ranking, count, point, square, share * square + error, problem)
                 count = min(count + 1, k)
                 if count == k:
                     limit = min(limit, (squares[slot, k - 1] + error) * (1 + 2 * share))
     return limit, count
-
-
-@kernel(forceinline=True)
-def _kth_at_most(scanned: Floats, slot: int, width: int, k: int) -> float:
-    """A distance that k of a row's first `width` do not exceed, found without a branch.
-
-    It is the k-th least of the lanes' minima. Starting from it spares most insertions.
-    """
-    if k > min(PANEL, width):
-        return np.inf
-    spare = len(scanned) - 1
-    left = right = spread(np.inf)
-    for column in range(0, width, PANEL):
-        left = smaller(load(scanned, slot, column), left)
-        right = smaller(load(scanned, slot, column + LANES), right)
-    store(scanned, spare, 0, left)
-    store(scanned, spare, LANES, right)
-    kth = np.float32(np.inf)
-    for lane in range(min(PANEL, width)):
-        least = scanned[spare, lane]
-        kth = min(kth, least if count_bits(within(scanned, spare, 0, least)) >= k else kth)
-    return float(kth)
-
-
-@kernel(forceinline=True, _nrt=False)
-def _insert(
-    ranking: Any, place: int, point: int, square: float, margin: float, problem: Any
-) -> None:
-    """Put a point into a row's sorted neighbours, unless it comes after all k of them."""
-    found, squares, exact, row, slot = ranking
-    k, distance = found.shape[1], -1.0  # Exact distances are negative until they are needed.
-    while place > 0 and not squares[slot, place - 1] < square - margin:
-        rival = found[row, place - 1]
-        if not squares[slot, place - 1] > square + margin:
-            if distance < 0:
-                distance = _exact_distance(problem[0], row, problem[1], point)
-            if exact[slot, place - 1] < 0:
-                exact[slot, place - 1] = _exact_distance(problem[0], row, problem[1], rival)
-            if not _comes_first(problem, row, point, distance, rival, exact[slot, place - 1]):
-                break
-        if place < k:
-            found[row, place] = rival
-            squares[slot, place] = squares[slot, place - 1]
-            exact[slot, place] = exact[slot, place - 1]
-        place -= 1
-    if place < k:
-        found[row, place], squares[slot, place], exact[slot, place] = point, square, distance
-
-
-@kernel(fastmath=REORDER)
-def _exact_distance(queries: Floats, row: int, points: Floats, point: int) -> float:
-    total = 0.0
-    for column in range(queries.shape[1]):
-        gap = queries[row, column] - points[point, column]
-        total += gap * gap if gap == gap else 0.0
-    return float(np.sqrt(total))
-
-
-@kernel()
-def _comes_first(
-    problem: Any, row: int, point: int, distance: float, rival: int, rival_distance: float
-) -> bool:
-    """By distance, then by the class that the row prefers, then by position."""
-    queries, _, classes, n_classes, resolution = problem
-    if abs(distance - rival_distance) > _EQUAL * distance + resolution:
-        return distance < rival_distance
-    if n_classes and classes[point] != classes[rival]:
-        profile = queries[row].reshape(-1, n_classes)
-        if point < rival:
-            return not prefers(profile, classes[rival], classes[point])
-        return prefers(profile, classes[point], classes[rival])
-    return point < rival
