@@ -63,6 +63,10 @@ def test_ids_saved_as_floats(write):
     assert read_predictions(path, write("y.csv", "id,y / 1,0 / 2,1")).y.tolist() == ["1", "0"]
 
 
+def test_a_single_fold_is_no_split(write):
+    assert read_predictions(write("a.csv", "y,fold,p / 0,1,.2 / 1,1,.7")).folds is None
+
+
 def test_an_id_under_any_name_is_found(write):
     path = write("a.csv", "Probe,p / 12,.9 / 11,.1 / 10,.2")
     labels = write("y.csv", "Nummer,Art / 10,0 / 11,0 / 12,1")
@@ -206,7 +210,7 @@ def test_another_version_is_not_taken_for_a_member(write):
 
 
 def test_columns_pair_with_a_models_members(write):
-    path = write("test.csv", "id,target,xgb_test,svm_test / u,?,.2,.3")
+    path = write("test.csv", "id,target,fold,xgb_test,svm_test / u,?,?,.2,.3")
     profiles = read_predictions(path, members=["xgb"], classes=[False, True])
     assert (profiles.y, profiles.classes.dtype) == (None, bool)
     assert_allclose(profiles.values, [[[0.8, 0.2]]])

@@ -86,6 +86,8 @@ def test_rows_are_numbered_as_in_a_spreadsheet(write):
         ("m.csv", "id,p / 1,.5 / 2,.5,9 / 3,.5,9 / 4,.5,9", "row 3.*has 3 cells"),
         ("m.csv", "id,y,p / 1,0,.5 / 2,1 / 3,1,.5", "row 3.*has 2 cells"),
         ("m.csv", "run,1,2 / 0,.5,.5,1 / 1,.4,.6,1 / 1,.4,.6,1 / x", "row 5"),
+        ("m.csv", 'id,y,p,note / 1,0,.5,a / 2,1,.5,"b / 3,1,.5,c', "row 3: a quote"),
+        ("m.csv", "y;logit / 0;-1.250 / 1;980", "'-1.250'.*--decimal"),
         ("m.csv", b"", "no rows"),
         ("m.csv", "id,p", "no rows"),
         ("m.csv", bytes(range(256)) * 4, "not text"),
@@ -173,6 +175,11 @@ def test_typed_labels_keep_their_type_and_declared_classes_their_order():
     assert (profiles.classes.tolist(), profiles.y.tolist()) == ([70, -3], [70, -3, -3])
     assert_array_equal(profiles.values[:, 0], VALUES)
     assert read_predictions([np.array([70, 70, -3])], [70, -3, -3]).values[:, 0, 1].sum() == 2
+
+
+def test_nan_in_a_list_of_text_is_missing():
+    with pytest.raises(ClassifuseError, match="row 2: the true class is missing"):
+        read_predictions([["a", "b", "a"]], ["a", np.nan, "b"])
 
 
 @pytest.mark.parametrize("text", ["=1+1", "+a", "-2+3", "@x", "\tx", "'=x", "''@", "-inf"])

@@ -64,6 +64,7 @@ def _profiles(pool: Pool, options: ReadOptions) -> Iterator[Profiles]:
     notes: tuple[str, ...] = ()
     for rows in pool.blocks():
         ids, truth, repeats = rows.ids(), rows.truth(), rows.design("repeat")
+        folds = rows.design("fold")  # One fold alone says nothing of how to split the rows.
         values = rows.profiles(pool.entries)
         if not notes:
             notes = tuple(pool.notes())
@@ -76,7 +77,7 @@ def _profiles(pool: Pool, options: ReadOptions) -> Iterator[Profiles]:
             ids=ids,
             id_name=(keyed.table.header[keyed.roles["id"]] or "id") if keyed else None,
             y=None if truth is None else pool.classes[truth],
-            folds=rows.design("fold"),
+            folds=None if folds is None or (folds == folds[0]).all() else folds,
             groups=rows.groups(ids, repeats),
             repeats=repeats,
             sample_weight=rows.design("weight"),

@@ -70,8 +70,9 @@ def open_sheets(
         members = finder.find()
         if not elsewhere:
             finder.infer_truth()
-        if not with_truth and "target" in roles.columns:
-            roles.reserve([roles.columns.pop("target")])
+        if not with_truth:  # Files to predict may hold anything in these columns.
+            unread = roles.columns.keys() & {"target", "fold", "group", "weight"}
+            roles.reserve([roles.columns.pop(role) for role in unread])
         sheets.append(Sheet(roles, members))
     label_sheet = None if truth is None else Sheet(truth, [])
     places = _choose(_places(sources, sheets), options.member, fitted, notes)

@@ -19,7 +19,7 @@ from classifuse.labels import match_labels
 from classifuse.parallel import map_threads
 
 # When streaming, input up to this size stays in memory, and larger input comes in such blocks.
-STREAM_BYTES = 64 * 2**20
+STREAM_BYTES = 32 * 2**20
 
 
 class Pool:

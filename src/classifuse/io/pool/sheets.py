@@ -92,11 +92,10 @@ class Sheet:
         if role == "id" and self.id_form == "integers":
             return names.cast(pa.int64())
         if role == "id" and self.id_form == "floats":
-            return (
-                to_arrow(self.table.numbers(chunk, [column])[:, 0])
-                .cast(pa.int64())
-                .cast(pa.string())
-            )
+            values = self.table.numbers(chunk, [column])[:, 0]
+            exact = (abs(values) < 2**53) & (values == np.floor(values))
+            integers = to_arrow(np.where(exact, values, 0).astype(np.int64))
+            return pc.if_else(to_arrow(exact), integers.cast(pa.string()), as_text(names))
         if role in ("id", "repeat", "member_column") and not pa.types.is_string(names.type):
             return as_text(names)
         return names

@@ -14,12 +14,13 @@ from classifuse.arrays import Array
 from classifuse.errors import ClassifuseError, listing
 from classifuse.io.conventions import rank
 from classifuse.io.options import ReadOptions
-from classifuse.io.tables.arrow import Column, to_arrow, to_numpy
-from classifuse.io.tables.columnar import from_numpy, typed_table
+from classifuse.io.tables.arrow import Column, to_arrow, to_numpy, whole
+from classifuse.io.tables.columnar import from_objects, typed_table
 from classifuse.io.tables.grid import drop_empty_rows, find_table
 from classifuse.io.tables.table import Block, Chunk, Table, check_width
 from classifuse.labels import match_labels
 from classifuse.limits import MAX_UNPACKED_BYTES, check_limit
+from classifuse.parallel import row_blocks
 
 _CLASS_KEYS = ("classes", "classes_", "class_names")
 _MEMBER_KEYS = ("members", "models", "member_names", "model_names")
@@ -78,9 +79,16 @@ def open_arrays(arrays: Mapping[str, Array], name: str, options: ReadOptions) ->
                 header += [""] * len(span)
                 columns += list(matrix.T)
 
+    # Numbers are converted a piece at a time, as a file of them may not fit in memory.
+    texts = {
+        i: whole(from_objects(c.tolist()))
+        for i, c in enumerate(columns)
+        if c.dtype.kind not in "biuf"
+    }
+
     def batches(wanted: Sequence[int], size: int) -> Iterator[list[Column]]:
-        for start in range(0, len(columns[0]), size):
-            yield [from_numpy(columns[column][start : start + size]) for column in wanted]
+        for rows in row_blocks(len(columns[0]), size):
+            yield [texts[i][rows] if i in texts else to_arrow(columns[i][rows]) for i in wanted]
 
     return typed_table(name, header, batches, options, [b for b in blocks if b.columns])
 

@@ -11,7 +11,7 @@ import pyarrow.compute as pc
 
 from classifuse.errors import ClassifuseError
 from classifuse.io.options import ReadOptions
-from classifuse.io.tables.arrow import Column, to_arrow, whole
+from classifuse.io.tables.arrow import Column, whole
 from classifuse.io.tables.cells import as_text, decimal_mark
 from classifuse.io.tables.table import CHUNK_CELLS, Block, Chunk, Table, check_width, head_rows
 from classifuse.limits import MAX_UNPACKED_BYTES, check_limit
@@ -173,8 +173,3 @@ def _plain(column: Column) -> Column:
         return column.cast(pa.string())
     except pa.ArrowException:  # Such as pictures or records, in a column that is likely not used.
         return from_objects([None if cell is None else str(cell) for cell in column.to_pylist()])
-
-
-def from_numpy(values: Any) -> Column:
-    """A one-dimensional array of any type."""
-    return to_arrow(values) if values.dtype.kind in "biuf" else from_objects(values.tolist())

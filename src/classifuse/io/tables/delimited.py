@@ -15,7 +15,7 @@ import pyarrow.csv
 
 from classifuse.errors import ClassifuseError
 from classifuse.io.options import ReadOptions
-from classifuse.io.tables.cells import number
+from classifuse.io.tables.cells import as_text, has_either_mark, number
 from classifuse.io.tables.grid import drop_empty_rows, find_table, usual_width
 from classifuse.io.tables.table import Chunk, Table, check_width
 
@@ -64,6 +64,8 @@ def open_delimited(path: Path, name: str, options: ReadOptions) -> Table:
         rows.append([cell.strip() for cell in record])
         starts.append(records.line_num)
     grid = find_table(rows, name, options)
+    if separator == ";" and grid.decimal is None:
+        _check_points(grid.head, name)
 
     # Types guessed from the first rows would turn 007 into 7, or a late 0.7 into an error. So all
     # is text, but there is no need to check the encoding of what will be parsed as numbers.
@@ -106,6 +108,16 @@ def _find_separator(lines: list[str]) -> str:
         if width > 1 and numeric and count > 0.8 * len(rows) - 1:
             return " "
     return best
+
+
+def _check_points(head: list[list[str]], name: str) -> None:
+    """Where cells are parted by semicolons, a point often marks thousands."""
+    for cell in (cell for cells in head for cell in cells if "." in cell):
+        if has_either_mark(cell):
+            raise ClassifuseError(
+                f"In {name}, the point in {cell!r} may mark decimals or thousands. "
+                "Give the decimal mark with --decimal . or --decimal ,"
+            )
 
 
 def _single_spaces(text: str) -> str:
@@ -154,6 +166,10 @@ def _read(
             rows = np.arange(last + 1, last + 1 + len(batch) + len(skipped))
             rows = (rows[~np.isin(rows, skipped)] if skipped else rows)[: len(batch)]
             last = int(rows[-1]) if len(rows) else last
+            if len(rows):
+                _check_closed(
+                    as_text(batch.column(width - 1)[-1:])[0].as_py(), name, last, separator, width
+                )
             chunk = drop_empty_rows(Chunk(rows, dict(enumerate(batch.columns))))
             if len(chunk.rows):
                 yield chunk
@@ -167,6 +183,13 @@ def _read(
         if "UTF8" in str(error):
             raise _wrong_encoding(name, encoding) from error
         raise
+
+
+def _check_closed(last_cell: str | None, name: str, row: int, separator: str, width: int) -> None:
+    """After a quote that is never closed, the rest of the file would be one cell."""
+    later_lines = (last_cell or "").splitlines()[1:]
+    if later_lines and all(line.count(separator) >= width - 1 for line in later_lines if line):
+        raise ClassifuseError(f"{name}, row {row}: a quote is opened but never closed. Remove it.")
 
 
 def _wrong_encoding(name: str, encoding: str) -> ClassifuseError:

@@ -55,7 +55,10 @@ def open_table(source: Any, name: str, options: ReadOptions) -> Table:
             return open_frame(source, name, options)
         if np.ma.isMaskedArray(source):
             source = np.ma.filled(source.astype(float), np.nan)
-        return open_arrays({"": np.asarray(source)}, name, options)
+        array = np.asarray(source)
+        if array.dtype.kind == "U":  # NumPy makes text of a NaN in a list of text.
+            array = np.asarray(source, dtype=object)
+        return open_arrays({"": array}, name, options)
     except ClassifuseError:
         raise
     except Exception as error:  # Each library has its own errors for a damaged file.
