@@ -20,9 +20,9 @@ from classifuse.parallel import map_tasks
 LEVELS = np.linspace(0.6, 0.95, 8)
 METRICS = (
     *("accuracy", "tpr", "tnr", "macro_f1", "auc", "log_loss"),
-    *("mcc", "average_precision", "brier"),
+    *("mcc", "average_precision", "brier", "calibration_error"),
 )
-OF_SCORES = ("auc", "log_loss", "average_precision", "brier")
+OF_SCORES = ("auc", "log_loss", "average_precision", "brier", "calibration_error")
 LEAST_COVERAGE, MOST_REJECTIONS = 0.93, 0.07
 
 
@@ -79,6 +79,7 @@ def true_figures(gap: float, prevalence: float) -> dict[str, float]:
         "mcc": (tp * tn - fp * fn) / np.sqrt((tp + fp) * (tp + fn) * (tn + fp) * (tn + fn)),
         "auc": ndtr(gap / np.sqrt(2)),
         "average_precision": (hits / (hits + alarms)).mean(),
+        "calibration_error": 0.0,
         "log_loss": mean(lambda p: -np.log(p)),
         "brier": mean(lambda p: (1 - p) ** 2),
     }

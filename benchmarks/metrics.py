@@ -11,7 +11,7 @@ from sklearn import metrics as sk
 
 import classifuse as cf
 from benchmarks.harness import make_pool, print_table, race
-from classifuse.metrics.predictions import Predictions
+from classifuse.metrics import Predictions
 
 HEADER = ["Work", "classifuse", "Peer", "Peer's time", "Ratio", "Target"]
 
@@ -107,13 +107,22 @@ def every_metric(rows: int):
         "log loss": (ours.log_loss, sk.log_loss, classes, table),
         "top-2 accuracy": (ours.top_k_accuracy, sk.top_k_accuracy_score, classes, table),
     }
+    flags = truth.astype(np.uint8)
+    others = {
+        name: {
+            "rapidstats": partial(getattr(rapidstats.metrics, function), truth, score),
+            "scors": partial(getattr(scors, function), flags, score),
+        }
+        for name, function in (("AUC", "roc_auc"), ("average precision", "average_precision"))
+    }
+    others["Brier score"] = {"rapidstats": partial(rapidstats.metrics.brier_loss, truth, score)}
     for kind in ("ovr", "ovo"):
         functions = (partial(f, multi_class=kind) for f in (ours.roc_auc, sk.roc_auc_score))
         contests[f"AUC, {kind}"] = (*functions, classes, table)
     for name, (own, peer, *data) in contests.items():
         work = f"{name}, {len(data[0]):,} rows"
-        peers = {"scikit-learn": partial(peer, *data)}
-        yield row(work, partial(own, *data), peers, rounds=1 if rows > 1000 else 5)
+        peers = {"scikit-learn": partial(peer, *data)} | others.get(name, {})
+        yield row(work, partial(own, *data), peers, rounds=2 if rows > 1000 else 5)
 
 
 def point_figures(y, table):

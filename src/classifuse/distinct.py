@@ -131,7 +131,7 @@ def _hashed_slots(values: Array) -> Slots:
         index[rows] = table.take(hashes(words[rows]))
         differing = np.flatnonzero(known_words.take(index[rows], axis=0) != words[rows])
         owners = differing // words.shape[1]
-        return rows.start + owners[np.diff(owners, prepend=-1) > 0]
+        return np.asarray(rows.start + owners[np.diff(owners, prepend=-1) > 0])
 
     missed = np.concatenate(map_threads(look_up, row_blocks(len(values), _BLOCK_ROWS)))
     others, places = np.unique(values[missed], return_inverse=True)

@@ -171,7 +171,8 @@ def test_intervals_ignore_the_scale_of_weights_and_copies_within_groups():
     plain = cf.evaluate(y, table)
     heavy = cf.evaluate(y, table, sample_weight=np.full(300, 1000))
     copied = cf.evaluate(y.repeat(9), table.repeat(9, axis=0), groups=np.arange(300).repeat(9))
-    for name, interval in plain.intervals.items():
+    for name in set(plain.intervals) - {"calibration_error"}:  # That one is a bound under groups.
+        interval = plain.intervals[name]
         for other in (heavy, copied):
             np.testing.assert_allclose(
                 other.intervals[name], interval, atol=0.15 * np.ptp(interval)

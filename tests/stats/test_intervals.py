@@ -58,6 +58,13 @@ def test_a_few_perfect_rows_do_not_prove_perfection(name):
     assert high - low > 0.08
 
 
+def test_auc_is_covered_with_a_few_positives_that_rank_well():
+    rng, y = np.random.default_rng(0), np.arange(2000) < 15
+    intervals = [stats.delong_interval(y, 3 * y + rng.normal(size=2000)) for _ in range(200)]
+    truth = reference.norm.cdf(3 / np.sqrt(2))
+    assert np.mean([low <= truth <= high for low, high in intervals]) >= 0.93
+
+
 def test_seeds():
     y, scores = model(200)
     first, again, other = (

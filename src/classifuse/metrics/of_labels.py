@@ -52,7 +52,7 @@ def confusion_matrix(
     if weights is None and shape[0] * shape[1] <= _MOST_SLOT_PAIRS:
         # Counting slots spares a pass over the rows, since the counts show which are used.
         pairs = count_pairs(truth.index, predicted.index, shape)
-        used = pairs.any(axis=1), pairs.any(axis=0)
+        used = pairs.sum(axis=1) > 0, pairs.sum(axis=0) > 0
         known, true_codes, codes = code_both(truth, predicted, used, classes)
         first, second = np.nonzero(pairs)
         matrix = np.zeros((len(known), len(known)), dtype=np.int64)

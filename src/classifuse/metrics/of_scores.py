@@ -1,30 +1,35 @@
 """Metrics of one score a row, or of a score for each class."""
 
+from collections.abc import Callable
 from dataclasses import replace
+from functools import partial
 from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike
 
-from classifuse.arrays import Floats
+from classifuse.arrays import Array, Floats
 from classifuse.distinct import Slots, find_slots
 from classifuse.errors import ClassifuseError, listing
-from classifuse.labels import code_slots
 from classifuse.metrics.areas import map_rankings, rankable_classes
 from classifuse.metrics.calibration import N_BINS, Calibration, Forecasts
 from classifuse.metrics.inputs import check_weights
-from classifuse.metrics.named import METRICS, ONE_SIDED, score
-from classifuse.metrics.predictions import Predictions, in_top_k
+from classifuse.metrics.named import METRICS, ONE_SIDED
+from classifuse.metrics.predictions import Predictions, in_top_k, row_brier, row_log_loss
 from classifuse.metrics.ranking import Ranking
 from classifuse.metrics.reading import read
 from classifuse.metrics.scores import (
     Scores,
     check_kind,
     check_scores,
+    score_blocks,
     to_probabilities,
     unscored_rows,
 )
 from classifuse.metrics.undefined import Undefined, or_undefined, ratio
+from classifuse.parallel import map_threads
+
+_NO_PROBABILITY = 'The score runs past 1, so it is no probability. For a logit, pass kind="logits".'
 
 
 def roc_auc(
@@ -70,27 +75,29 @@ def log_loss(y_true: ArrayLike, scores: Any, positive: Any = None, **options: An
 
     Options here and below are `classes`, `kind` and `sample_weight`, as in `evaluate`.
     """
-    return score("log_loss", _scored(y_true, scores, positive, **options))
+    return _mean_of_rows(row_log_loss, y_true, scores, positive, **options)
 
 
 def brier_score(y_true: ArrayLike, scores: Any, positive: Any = None, **options: Any) -> float:
     """The mean of (p − y)² for two classes; for more, of its sum over the classes."""
-    return score("brier", _scored(y_true, scores, positive, **options))
+    return _mean_of_rows(row_brier, y_true, scores, positive, **options)
 
 
 def top_k_accuracy(y_true: ArrayLike, scores: Any, k: int = 2, **options: Any) -> float:
     """The share of rows whose class is among the k with the highest scores."""
     if k < 1:
         raise ClassifuseError(f"k must be at least 1, not {k}.")
-    rows = _scored(y_true, scores, **options)
-    return rows.mean(in_top_k(rows.truth, class_scores(rows), k))
+    return _mean_of_rows(partial(in_top_k, k=k), y_true, scores, **options)
 
 
 def calibration_curve(
     y_true: ArrayLike, scores: Any, positive: Any = None, *, n_bins: int = N_BINS, **options: Any
 ) -> Calibration:
     """Probability against frequency: of the positive class, or else of the likeliest class."""
-    return Forecasts.of(_scored(y_true, scores, positive, **options), n_bins).calibration()
+    reading = read(y_true, scores, positive=positive, expect_scores=True, **options)
+    if reading.rows.probabilities is None:
+        raise ClassifuseError(_NO_PROBABILITY)
+    return Forecasts.of(reading.complete(scores=True), n_bins).calibration()
 
 
 def calibration_error(
@@ -98,12 +105,6 @@ def calibration_error(
 ) -> float:
     """The mean gap between probability and frequency on the `calibration_curve`."""
     return calibration_curve(y_true, scores, positive, **options).error
-
-
-def class_scores(rows: Predictions) -> Floats:
-    """(rows, classes) that order each row's classes, even where probabilities round to zero."""
-    assert rows.probabilities is not None
-    return rows.probabilities if rows.scores is None or rows.scores.ndim == 1 else rows.scores
 
 
 def rank_positive(
@@ -130,20 +131,23 @@ def _rank(truth: Slots, checked: Scores, sample_weight: ArrayLike | None) -> Ran
             f"Which of {listing(checked.classes)} is positive? Name it in `positive`."
         )
     values = _ranking_scores(checked)
-    codes = code_slots(truth, truth.used(), checked.classes, name="y_true")[1]
-    own = np.flatnonzero(codes == checked.positive)
+    own = np.flatnonzero(checked.codes == checked.positive)
     is_positive = truth.index == int(own[0]) if len(own) == 1 else np.isin(truth.index, own)
     column = values if values.ndim == 1 else values[:, checked.positive]
     return Ranking.sort(column, is_positive, check_weights(sample_weight, len(column)))
 
 
-def _ranking_scores(checked: Scores) -> Floats:
+def _refuse_unscored(checked: Scores) -> None:
     unscored = unscored_rows(checked.values)
     if unscored is not None:
         raise ClassifuseError(
             f"The scores hold NaN, first at position {unscored.argmax()}. Leave those rows out, "
             "or use evaluate, which counts them."
         )
+
+
+def _ranking_scores(checked: Scores) -> Floats:
+    _refuse_unscored(checked)
     # A single score ranks the same whatever its kind.
     kind = "supports" if checked.values.ndim == 1 else check_kind(checked.values, None)
     return checked.for_ranking(kind)
@@ -169,7 +173,7 @@ def _area(
     one_class = checked.positive is not None and (size == 2 or multi_class == "ovr")
     if one_class or (size == 2 and name != "auc"):
         return or_undefined(area.value(_rank(truth, checked, sample_weight)), ONE_SIDED)
-    codes = code_slots(truth, truth.used(), checked.classes, name="y_true")[1].take(truth.index)
+    codes = checked.codes.take(truth.index)
     weights = check_weights(sample_weight, len(codes))
     values = _ranking_scores(checked)
     rows = Predictions(codes, codes, size, None, weights, checked.positive, scores=values)
@@ -184,10 +188,33 @@ def _area(
     return float(np.average(areas, weights=shares))
 
 
-def _scored(y_true: ArrayLike, scores: Any, positive: Any = None, **options: Any) -> Predictions:
-    reading = read(y_true, scores, positive=positive, expect_scores=True, **options)
-    if reading.rows.probabilities is None:
-        raise ClassifuseError(
-            'The score runs past 1, so it is no probability. If it is a logit, pass kind="logits".'
-        )
-    return reading.complete(scores=True)
+def _mean_of_rows(
+    of_row: Callable[[Predictions], Array],
+    y_true: ArrayLike,
+    scores: Any,
+    positive: Any = None,
+    *,
+    classes: ArrayLike | None = None,
+    kind: str | None = None,
+    sample_weight: ArrayLike | None = None,
+) -> float:
+    """Block by block, so that the probabilities of all the rows are never held at once."""
+    truth = find_slots(y_true, "y_true")
+    checked = check_scores(truth, scores, classes, positive)
+    checked.require_every_class()
+    _refuse_unscored(checked)
+    found = check_kind(checked.values, kind)
+    weights = check_weights(sample_weight, len(truth.index))
+
+    def total(block: slice) -> float:
+        part = checked._replace(values=checked.values[block])
+        probabilities = part.probabilities(found)
+        if probabilities is None:
+            raise ClassifuseError(_NO_PROBABILITY)
+        codes = checked.codes.take(truth.index[block])
+        own = None if weights is None else weights[block]
+        rows = Predictions(codes, codes, len(part.classes), probabilities, own, scores=part.values)
+        return float(rows.weigh(of_row(rows)).sum())
+
+    totals = map_threads(total, score_blocks(checked.values))
+    return sum(totals) / (len(truth.index) if weights is None else float(weights.sum()))

@@ -87,26 +87,33 @@ def row_cost(rows: Predictions) -> Floats:
 
 
 def row_log_loss(rows: Predictions) -> Floats:
-    return 0.0 - np.log(rows.true_probability.clip(LOG_LOSS_FLOOR, 1))
+    return np.asarray(0.0 - np.log(rows.true_probability.clip(LOG_LOSS_FLOOR, 1)))
 
 
 def row_brier(rows: Predictions) -> Floats:
     """Squared distance from the truth. With two classes it is halved, to the usual (p − y)²."""
     assert rows.probabilities is not None
+    if rows.n_classes == 2:
+        first, second = rows.probabilities.T
+        own = rows.truth.astype(np.float64)
+        return np.asarray(((first - (1 - own)) ** 2 + (second - own) ** 2) / 2)
     distances = np.empty(len(rows))
     for block in score_blocks(rows.probabilities):
         gaps = rows.probabilities[block].astype(np.float64)
         gaps[np.arange(len(gaps)), rows.truth[block]] -= 1
         distances[block] = np.einsum("ij,ij->i", gaps, gaps)
-    return distances / 2 if rows.n_classes == 2 else distances
+    return distances
 
 
-def in_top_k(truth: Ints, scores: Floats, k: int) -> Array:
+def in_top_k(rows: Predictions, k: int) -> Array:
     """Whether the true class is among the k highest. As in scikit-learn, later classes win ties."""
-    hits = np.empty(len(truth), dtype=bool)
-    for rows in score_blocks(scores):
-        block, own_column = scores[rows], truth[rows, None]
+    # Logits keep the order of classes whose probabilities round to zero.
+    scores = rows.probabilities if rows.scores is None or rows.scores.ndim == 1 else rows.scores
+    assert scores is not None
+    hits = np.empty(len(rows), dtype=bool)
+    for part in score_blocks(scores):
+        block, own_column = scores[part], rows.truth[part, None]
         own = np.take_along_axis(block, own_column, axis=1)
         ahead = (block > own) | ((block == own) & (np.arange(block.shape[1]) > own_column))
-        hits[rows] = np.einsum("ij->i", ahead.view(np.uint8), dtype=np.uint16) < k
+        hits[part] = np.einsum("ij->i", ahead.view(np.uint8), dtype=np.uint16) < k
     return hits

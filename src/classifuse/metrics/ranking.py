@@ -9,7 +9,7 @@ from classifuse.arrays import Array, Bools, Floats, Ints
 from classifuse.metrics.undefined import ratio
 from classifuse.parallel import map_threads, row_blocks
 
-_THREADED_ROWS = 2**18
+_THREADED_ROWS = 2**17
 _SEARCH_ROWS = 2**12
 
 
@@ -111,7 +111,7 @@ class Ranking:
         """TP and FP when scores at or above each threshold are called positive."""
         rising = thresholds[::-1].astype(self.positives.scores.dtype)
         tp, fp = (
-            side.weight_from(side.scores.searchsorted(rising))[::-1]
+            side.weight_from(_places(rising, side.scores, None)[0])[::-1]
             for side in (self.positives, self.negatives)
         )
         return tp, fp
@@ -159,15 +159,19 @@ class Ranking:
     def _tie_starts(self) -> Ints:
         scores = self.positives.scores
         starts = np.arange(len(scores))
-        starts[1:] *= scores[1:] != scores[:-1]
-        return np.maximum.accumulate(starts)
+        tied = np.flatnonzero(scores[1:] == scores[:-1]) + 1
+        opens_run = np.diff(tied, prepend=-1) > 1
+        starts[tied] = np.maximum.accumulate(tied * opens_run) - 1
+        return starts
 
     @cached_property
     def _called(self) -> tuple[Array, Array]:
         """TP and TP + FP at each positive's score."""
         tp = self.positives.weight_from(self._tie_starts)
         called = tp + self.negatives.weight_from(self.lower)
-        return tp, np.where(called > 0, called, 1)  # Zero only for rows that a resample left out.
+        if called.ndim > 1:
+            called[called == 0] = 1  # Only at rows that the resample left out.
+        return tp, called
 
 
 def _places(queries: Floats, among: Floats, n_jobs: int | None) -> tuple[Ints, Ints]:

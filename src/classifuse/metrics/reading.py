@@ -102,11 +102,7 @@ def _read_scores(
     costs: Any,
 ) -> Reading:
     known = scores.classes
-    if scores.values.ndim == 1 and len(known) != 2:
-        raise ClassifuseError(
-            f"One score a row serves two classes, but there are {len(known)}: {listing(known)}. "
-            "Give a score for each class, or name the two in `classes`."
-        )
+    scores.require_every_class()
     unscored = unscored_rows(scores.values)
     if unscored is not None:
         if unscored.all():
@@ -128,7 +124,7 @@ def _read_scores(
         undecided = np.ones(len(decisions), dtype=bool)
     ranks_itself = scores.values.ndim == 2 and kind != "logits"
     rows = Predictions(
-        code_slots(truth, truth.used(), known, name="y_true")[1].take(truth.index),
+        scores.codes.take(truth.index),
         decisions,
         len(known),
         probabilities,
@@ -150,14 +146,14 @@ def _decide(
         assert scores.owner is not None
         even = 0.0 if kind == "logits" else 0.5
         called = values > even if threshold is None else values >= threshold
-        return (called == scores.owner).astype(np.intp)
+        return np.asarray(called == scores.owner, dtype=np.intp)
     if threshold is None:
         return np.asarray(values.argmax(axis=1))
     if scores.positive is None:
         raise ClassifuseError("A threshold needs a positive class. Name it in `positive`.")
     assert probabilities is not None
     called = probabilities[:, scores.positive] >= threshold
-    return (called == scores.positive).astype(np.intp)
+    return np.asarray(called == scores.positive, dtype=np.intp)
 
 
 def _decisions(given: Slots, codes: Ints) -> tuple[Ints, Bools | None]:

@@ -1,11 +1,12 @@
 """What scores mean: probabilities, supports or logits, and the class of each column."""
 
+import math
 from typing import Any, Literal, NamedTuple, TypeAlias
 
 import numpy as np
 from numpy.typing import ArrayLike
 
-from classifuse.arrays import Array, Bools, Floats
+from classifuse.arrays import Array, Bools, Floats, Ints
 from classifuse.distinct import Slots
 from classifuse.errors import ClassifuseError, listing
 from classifuse.labels import (
@@ -24,16 +25,28 @@ LOG_LOSS_FLOOR = 1e-15
 _ROUNDING = 0.005  # Of a probability written with two decimals.
 _MOST_ROUNDING = 0.15
 _FLOAT_NOISE = 1e-6
-_BLOCK_CELLS = 2**17
+_BLOCK_CELLS = 2**16
 
 
 class Scores(NamedTuple):
-    """Checked scores: one a row, for the class `owner`, or a column for each class in order."""
+    """Checked scores: one a row, for the class `owner`, or a column for each class in order.
+
+    `codes` holds the class of each slot of the truth.
+    """
 
     values: Floats
     classes: Array
+    codes: Ints
     positive: int | None
     owner: int | None = None
+
+    def require_every_class(self) -> None:
+        """Refuse a single score where there are not just two classes for it to choose between."""
+        if self.values.ndim == 1 and len(self.classes) != 2:
+            raise ClassifuseError(
+                f"One score a row serves two classes, but there are {len(self.classes)}: "
+                f"{listing(self.classes)}. Give a score for each, or name the two in `classes`."
+            )
 
     def for_ranking(self, kind: Kind) -> Floats:
         """Scores in the order of each class's probability; a single one is the positive class's."""
@@ -54,7 +67,7 @@ class Scores(NamedTuple):
         if kind == "supports":
             return None
         assert self.owner is not None
-        both = np.empty((len(self.values), 2))
+        both = np.empty((len(self.values), 2), order="F")
         own, other = both[:, self.owner], both[:, 1 - self.owner]
         if kind == "logits":
             with np.errstate(over="ignore"):
@@ -81,17 +94,20 @@ def check_scores(
         )
     check_rows(len(truth.index), len(values), name)
     declared = classes is not None
-    known = code_slots(truth, truth.used(), classes, name="y_true")[0]
+    seen, codes = code_slots(truth, truth.used(), classes, name="y_true")
+    known = seen
     if not declared and len(known) == 1 and values[0].size <= 2:
         known = _with_other_class(known, positive, names)
+    if names is not None and not declared and len(names) > len(known):
+        known = _classes_of_columns(names, known)
+    if known is not seen:
+        codes = code_slots(truth, codes >= 0, known, name="y_true")[1]
     if values.ndim == 1:
         owner = _owner(known, positive, names)
         shown = owner if positive is None else find_positive(known, positive)
         if len(known) > 2 and shown != owner:
             raise ClassifuseError(f"The score is for {known[owner]}, not for {positive}.")
-        return Scores(values, known, shown, owner)
-    if names is not None and not declared and len(names) > len(known):
-        known = _classes_of_columns(names, known)
+        return Scores(values, known, codes, shown, owner)
     if values.shape[1] != len(known):
         raise ClassifuseError(
             f"{name} has {values.shape[1]} columns, but there are {len(known)} classes: "
@@ -107,7 +123,7 @@ def check_scores(
                 f"The columns {listing(names)} do not name the classes {listing(known)}. "
                 "Rename them, or pass an array with the class of each column in `classes`."
             )
-    return Scores(values, known, find_positive(known, positive))
+    return Scores(values, known, codes, find_positive(known, positive))
 
 
 def unscored_rows(values: Floats) -> Bools | None:
@@ -189,7 +205,7 @@ def log_odds(logits: Floats) -> Floats:
 
 def score_blocks(values: Floats) -> list[slice]:
     """Blocks of rows that stay in the cache."""
-    return row_blocks(len(values), max(1, _BLOCK_CELLS // values.shape[1]))
+    return row_blocks(len(values), max(1, _BLOCK_CELLS // max(1, math.prod(values.shape[1:]))))
 
 
 def _row_sums(values: Floats) -> Floats:
@@ -199,7 +215,9 @@ def _row_sums(values: Floats) -> Floats:
 
 def _below_top(logits: Floats) -> Floats:
     top = logits.max(axis=1, keepdims=True)
-    return np.subtract(logits, top, out=np.zeros_like(logits), where=top > -np.inf)
+    shifted = np.zeros_like(logits)
+    np.subtract(logits, top, out=shifted, where=top > -np.inf)
+    return shifted
 
 
 def match_columns(names: list[Any], classes: Array) -> Array:

@@ -158,7 +158,7 @@ def area_bootstrap(metric: Metric, influence: Influence, design: Design) -> Inte
     values = values[~np.isnan(values)]
     error = float(values.std(ddof=1)) if len(values) > 1 else 0.0
     freedom = freedom_of(independent_moves(influence.rows, design.rows, design.groups))
-    return area_interval(influence, error, freedom, design)
+    return area_interval(metric.area, influence, error, freedom, design)
 
 
 def _add_prior(tallies: Tally, rows: Predictions, weight: float, rng: np.random.Generator) -> None:

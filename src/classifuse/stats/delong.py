@@ -6,7 +6,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from classifuse.arrays import Floats
-from classifuse.metrics.areas import AUC, Influence, influences
+from classifuse.metrics.areas import AUC, Area, Influence, influences
 from classifuse.metrics.predictions import Predictions
 from classifuse.metrics.prepared import Units
 from classifuse.metrics.reading import read
@@ -33,17 +33,27 @@ def delong_interval(
 
 def auc_interval(influence: Influence, design: Design) -> Interval:
     moves = independent_moves(influence.rows, design.rows, design.groups)
-    return area_interval(influence, float(np.linalg.norm(moves)), freedom_of(moves), design)
+    return area_interval(AUC, influence, float(np.linalg.norm(moves)), freedom_of(moves), design)
 
 
-def area_interval(influence: Influence, error: float, freedom: float, design: Design) -> Interval:
+def area_interval(
+    area: Area, influence: Influence, error: float, freedom: float, design: Design
+) -> Interval:
     """The interval of an area with this standard error."""
     if not influence.by_class or design.units.count < 2:
         return NO_INTERVAL
     sides = np.minimum(*design.side_sizes)[list(influence.by_class)]
     # A mean over classes is worth their rows together, but both AUCs of two classes are the same.
     size = max(1, len(sides) - 1) * len(sides) / (1 / sides).sum()
-    return logit_interval(influence.estimate, error, freedom, float(size), design.confidence)
+    estimate = influence.estimate
+    low, high = logit_interval(estimate, error, freedom, float(size), design.confidence)
+    if area is not AUC:
+        return Interval(low, high)
+    # A few rows that all rank well hide the rare one that does not. Allow for one ranked by chance.
+    unseen = (estimate - 0.5) / (size + 1)
+    low = estimate - np.hypot(estimate - low, max(unseen, 0))
+    high = estimate + np.hypot(high - estimate, min(unseen, 0))
+    return Interval(max(0.0, float(low)), min(1.0, float(high)))
 
 
 def independent_moves(moves: Floats, rows: Predictions, groups: Units | None) -> Floats:

@@ -53,7 +53,7 @@ def deal_confusion(
         dealt = rng.multinomial(counts[large], np.full(MAX_UNITS, 1 / MAX_UNITS))
         index = np.concatenate([_deal(len(single), rng), np.tile(np.arange(MAX_UNITS), len(dealt))])
         units = Units(index, MAX_UNITS)
-        weights = np.concatenate([np.ones(len(single)), dealt.ravel()])
+        weights = np.concatenate([np.ones(len(single)), dealt.ravel()], dtype=np.float64)
     truth, predicted = np.divmod(np.append(single, cells[large].repeat(MAX_UNITS)), len(confusion))
     return Predictions(truth, predicted, len(confusion), weights=weights, costs=costs), units
 

@@ -7,19 +7,16 @@ import numpy as np
 from classifuse.arrays import Floats
 from classifuse.metrics.areas import AUC, AVERAGE_PRECISION, influences
 from classifuse.metrics.calibration import Forecasts
-from classifuse.metrics.counts import count_pairs
 from classifuse.metrics.curves import crossing, trace
 from classifuse.metrics.named import METRICS, NO_ROWS, ONE_SIDED, score
-from classifuse.metrics.of_scores import class_scores
 from classifuse.metrics.predictions import in_top_k
 from classifuse.metrics.ranking import Ranking
-from classifuse.metrics.undefined import Undefined, or_undefined, ratio
+from classifuse.metrics.undefined import Undefined, or_undefined
 from classifuse.stats.bootstrap import area_bootstrap, mean_bootstrap, needs_positive
 from classifuse.stats.delong import auc_interval
 from classifuse.stats.design import Design
 from classifuse.stats.figures import NO_POSITIVE, Figures
-from classifuse.stats.intervals import NO_INTERVAL, Interval, wilson
-from classifuse.stats.resamples import resampled
+from classifuse.stats.intervals import Interval, normal_quantile, wilson
 
 _CURVE_POINTS = 400
 _MOST_CURVES = 30
@@ -68,7 +65,7 @@ def add_score_figures(
     _add_calibration(figures, design)
     if rows.n_classes > 2:
         k = 5 if rows.n_classes >= 10 else 2
-        hits = in_top_k(rows.truth, class_scores(rows), k)
+        hits = in_top_k(rows, k)
         size = float(design.share_sizes(hits)[0])
         figures.add_share(f"top_{k}_accuracy", rows.mean(hits), size, design.confidence)
 
@@ -126,8 +123,7 @@ def _curves(
 
 
 def _add_calibration(figures: Figures, design: Design) -> None:
-    rows, units = design.rows, design.units
-    forecasts = Forecasts.of(rows)
+    forecasts = Forecasts.of(design.rows)
     found = forecasts.calibration()
     sizes = design.share_sizes(forecasts.happened, forecasts.bins)
     filled = sizes > 0
@@ -135,20 +131,12 @@ def _add_calibration(figures: Figures, design: Design) -> None:
     figures.calibration = replace(found, low=low, high=high)
 
     # The error is a sum of absolute gaps, so it is off by no more than the sum of their noise.
-    gaps = rows.weigh(forecasts.probability - forecasts.happened)
-    table = count_pairs(units.index, forecasts.bins, (units.count, len(sizes)), gaps)
-    weights = units.sums(rows.weights)
-    observed = table.sum(axis=0) / weights.sum()
-    noise = resampled(
-        lambda draws: np.abs(ratio(draws @ table, (draws @ weights)[:, None]) - observed).sum(
-            axis=1
-        ),
-        units.count,
-        design.n_resamples,
-        design.rng(4),
-    )
-    noise = np.sort(noise[~np.isnan(noise)])
-    radius = float(noise[int(design.confidence * len(noise))])
-    interval = Interval(max(0.0, found.error - radius), min(1.0, found.error + radius))
-    interval = interval if radius > 1e-12 else NO_INTERVAL
-    figures.add("calibration_error", found.error, interval, "bootstrap bound")
+    z = normal_quantile(design.confidence)
+    if_calibrated = np.sqrt(np.abs(found.predicted * (1 - found.predicted)) / sizes[filled])
+    noise = np.maximum(if_calibrated, (high - low) / (2 * z)) * found.weight / found.weight.sum()
+    radius = z * noise.sum()
+    if design.groups is None:  # Bins are then independent: take the mean and spread of that sum.
+        spread = np.sqrt((1 - 2 / np.pi) * noise @ noise)
+        radius = min(radius, np.sqrt(2 / np.pi) * noise.sum() + z * spread)
+    ends = np.clip([found.error - radius, found.error + radius], 0, 1).tolist()
+    figures.add("calibration_error", found.error, Interval(*ends), "bound on the bins' noise")
