@@ -19,17 +19,39 @@ def atomic_output(path: str | PathLike[str]) -> Iterator[Path]:
     target = Path(path).resolve()  # Write through a link, rather than over it.
     partial = target.with_name(f".classifuse-{secrets.token_hex(6)}.partial")
     try:
-        partial.touch()
-        if target.exists():
-            shutil.copymode(target, partial)
-        yield partial
-        with partial.open("rb+") as written:
-            os.fsync(written.fileno())
+        with _draft(partial) as draft:
+            if target.exists():
+                shutil.copymode(target, draft)
+            yield draft
+            with draft.open("rb+") as written:
+                os.fsync(written.fileno())
         partial.replace(target)
     except OSError as error:
         raise _cannot_write(path, error) from error
     finally:
         partial.unlink(missing_ok=True)
+
+
+@contextmanager
+def _draft(name: Path) -> Iterator[Path]:
+    """A new file that has `name` after the block.
+
+    On Linux it has no name until then, so that even `kill -9` leaves no half-written file.
+    """
+    try:
+        descriptor = os.open(name.parent, os.O_TMPFILE | os.O_RDWR, 0o666)
+    except (AttributeError, OSError):
+        descriptor = None
+    if descriptor is None:
+        name.touch()
+        yield name
+        return
+    try:
+        unnamed = Path(f"/proc/self/fd/{descriptor}")
+        yield unnamed
+        os.link(unnamed, name, src_dir_fd=descriptor)  # With a dir_fd, the link is followed.
+    finally:
+        os.close(descriptor)
 
 
 def check_outputs(

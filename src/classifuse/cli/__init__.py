@@ -6,7 +6,7 @@ Commands import what they need when they run, so that `--help` and small jobs st
 import os
 import signal
 import sys
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 
 from cyclopts import App, CycloptsError, Parameter
 
@@ -34,13 +34,16 @@ For example,
     result_action="return_value",
     suppress_keyboard_interrupt=False,
 )
-for position, command in enumerate([demo, evaluate, compare, train, predict, study]):
+_COMMANDS: list[Callable[..., None]] = [demo, evaluate, compare, train, predict, study]
+for position, command in enumerate(_COMMANDS):
     app.command(command, sort_key=position)
 
 
 def main(arguments: Sequence[str] | None = None) -> int:
     """Run a command, and return its exit code. Bad input gives 2 and one message."""
     tokens = list(sys.argv[1:] if arguments is None else arguments)
+    # Arrow's allocator would reserve 1 GB of address space, which counts against `ulimit -v`.
+    os.environ.setdefault("MIMALLOC_ARENA_RESERVE", "65536")
     COMMAND_LINE.set(("classifuse", *tokens))
     # As an exception, a polite kill removes partial files on its way out.
     earlier = signal.signal(signal.SIGTERM, signal.default_int_handler)

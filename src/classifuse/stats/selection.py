@@ -80,4 +80,4 @@ def _picked_elsewhere(candidates: Sequence[HalfScores]) -> Floats:
     """On each half, the score of the candidate that does best on the other half."""
     scores = np.array([each.halves for each in candidates])
     picks = np.nan_to_num(scores[:, ::-1], nan=-np.inf).argmax(axis=0)
-    return scores[picks, np.arange(scores.shape[1])]
+    return np.take_along_axis(scores, picks[None], axis=0).ravel()

@@ -38,7 +38,7 @@ def decide_blocks(
     threshold: float = 0.0,
     at_once: int = 1,
 ) -> Iterator[tuple[Array | None, Decisions]]:
-    """Each block's ids and decisions, in order. joblib's backend gets `at_once` blocks at a time."""
+    """Each block's ids and decisions, in order. joblib's backend gets `at_once` at a time."""
     blocks = iter(blocks)
     while some := list(islice(blocks, at_once)):
         tasks = [(fuser, profiles, features, threshold) for profiles, features in some]

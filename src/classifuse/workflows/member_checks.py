@@ -73,10 +73,11 @@ def duplicate_warnings(profiles: Profiles) -> list[str]:
     taken: set[int] = set()
     for a, b in combinations(range(values.shape[1]), 2):
         alike = abs(fingerprints[a] - fingerprints[b]) <= _SAME * sample[:, 0].size
-        if alike and not {a, b} & taken:
-            if np.allclose(values[:, a], values[:, b], rtol=0, atol=_SAME, equal_nan=True):
-                copies.setdefault(a, [a]).append(b)
-                taken.add(b)
+        if not alike or {a, b} & taken:
+            continue
+        if np.allclose(values[:, a], values[:, b], rtol=0, atol=_SAME, equal_nan=True):
+            copies.setdefault(a, [a]).append(b)
+            taken.add(b)
     return [
         f"The members {listing(profiles.members[i] for i in same)} are duplicates: they give the "
         "same predictions, so the fixed rules count that opinion more than once."

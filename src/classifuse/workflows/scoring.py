@@ -8,7 +8,7 @@ import numpy as np
 from classifuse.arrays import Array, Bools, Floats, Ints
 from classifuse.metrics import Predictions, get_metric, prepare, score
 from classifuse.stats.design import Design
-from classifuse.stats.intervals import wilson
+from classifuse.stats.intervals import normal_quantile, wilson
 from classifuse.stats.resamples import code_groups
 from classifuse.stats.selection import HalfScores, draw_halves
 from classifuse.workflows.comparison import Standing
@@ -43,6 +43,7 @@ class Scorer:
         random_state: int | None,
     ) -> None:
         """`truth` holds all but the answers: true classes, weights, positive class and costs."""
+        normal_quantile(confidence)  # Refuses a bad level before any work is done.
         seed = np.random.SeedSequence(random_state)
         self.design = Design(truth, code_groups(groups), confidence, n_resamples, seed)
         self.metric = get_metric(metric)
