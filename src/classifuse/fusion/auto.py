@@ -8,7 +8,8 @@ from classifuse.arrays import Floats, Ints
 from classifuse.fusion.base import Batch, Training
 from classifuse.fusion.batch import top_classes
 from classifuse.fusion.decision import check_goal, fit_rule, gains
-from classifuse.fusion.pooling.fuser import Layout, PooledFuser, member_teams
+from classifuse.fusion.pooling.classwise import fit_corrections
+from classifuse.fusion.pooling.fuser import Fit, Layout, PooledFuser
 from classifuse.kernels.pooling import LOW_SCALE, TERMS
 
 
@@ -42,8 +43,7 @@ class Auto(PooledFuser):
         self.costs = costs
         self.positive = positive
 
-    def _layout(self) -> Layout:
-        teams = member_teams(self.mixture_)
+    def _layout(self, teams: Floats) -> Layout:
         n_members, n_teams = teams.shape
         ties = None
         if n_teams < n_members:
@@ -57,7 +57,11 @@ class Auto(PooledFuser):
     def _fit(self, training: Training) -> None:
         positive = self.positive_ if self.positive is None else self.positive
         goal = check_goal(self.metric, self.costs, positive, self.classes_)
-        self.contributions_ = self._share_out(self._fit_pool(training))
+        fit = self._fit_pool(training)
+        self.contributions_ = self._share_out(fit)
+        if corrections := fit_corrections(fit.design, fit.parameters, fit.sample, self.n_jobs):
+            self.class_coefficients_, self.confusion_coefficients_, biases = corrections
+            self.biases_ = self.biases_ + biases
         self.decision_scale_, self.decision_offset_, self.decision_rule_ = fit_rule(
             goal,
             self.classes_,
@@ -66,10 +70,12 @@ class Auto(PooledFuser):
             training.weights,
         )
 
-    def _share_out(self, explained: Floats) -> Floats:
+    def _share_out(self, fit: Fit) -> Floats:
         """Pratt's measure: each member's part of the variance of the scores, if it is positive."""
+        size = fit.design.n_weights
+        explained = fit.parameters[:size] * (fit.hessian[:size, :size] @ fit.parameters[:size])
         by_team = explained.reshape(-1, TERMS).sum(axis=1)
-        parts = member_teams(self.mixture_) ** 2 @ by_team[:-1] + self.mixture_ * by_team[-1]
+        parts = fit.teams**2 @ by_team[:-1] + self.mixture_ * by_team[-1]
         parts = np.maximum(parts, 0)
         return parts / parts.sum() if parts.any() else self.mixture_
 

@@ -101,7 +101,8 @@ def _climb(slopes: Slopes, probabilities: Floats, weights: Floats | None) -> tup
         right = probabilities[np.arange(n_rows), choice] * shares
         return np.array([np.bincount(choice, mass, n_classes) for mass in (right, shares)])
 
-    scale, offset = np.ones(n_classes), np.zeros(n_classes)
+    scale: Floats = np.ones(n_classes)
+    offset: Floats = np.zeros(n_classes)
     best = (-np.inf, scale, offset)
     # Drawing each class by its probability leaves no class unchosen, so every slope exists.
     running = np.array([shares @ probabilities**2, actual])
@@ -135,7 +136,7 @@ def _kappa_slopes(hits: Floats, actual: Floats, chosen: Floats) -> tuple[float, 
 
 def _mcc_slopes(hits: Floats, actual: Floats, chosen: Floats) -> tuple[float, Floats, Floats]:
     covariance = hits.sum() - actual @ chosen
-    spread = max(1 - chosen @ chosen, _TINY)
+    spread = max(1 - float(chosen @ chosen), _TINY)
     offset = covariance / spread * chosen - actual
     return float(covariance / np.sqrt(spread)), np.ones(len(hits)), offset
 

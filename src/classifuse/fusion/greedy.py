@@ -73,7 +73,8 @@ class GreedySelection(Fuser):
             chosen[0] += right[member]
             chosen[1] += totals[member]
             if (figures[member], losses[member]) < best:
-                best, self.weights_ = (figures[member], losses[member]), counts / counts.sum()
+                best = (figures[member], losses[member])
+                self.weights_: Floats = counts / counts.sum()
 
     def _support(self, batch: Batch) -> Floats:
         return reduce_members(batch.values, SUM, self.weights_)

@@ -2,9 +2,10 @@
 
 import numpy as np
 
+from classifuse.arrays import Floats
 from classifuse.fusion.base import Training
-from classifuse.fusion.pooling.fuser import Layout, PooledFuser, member_teams
-from classifuse.kernels.pooling import LOW_SCALE, TERMS
+from classifuse.fusion.pooling.fuser import Layout, PooledFuser
+from classifuse.kernels.pooling import FINE, LOW_SCALE, TERMS
 
 
 class LogLinearPool(PooledFuser):
@@ -17,15 +18,15 @@ class LogLinearPool(PooledFuser):
         biases_: Each class's bias.
     """
 
-    def _layout(self) -> Layout:
+    def _layout(self, teams: Floats) -> Layout:
         # The first weight is common to all members, and the others are departures from it.
         common = np.full(self.n_members_, 1 / self.n_members_)
-        by_member = np.column_stack([common, member_teams(self.mixture_)])
+        by_member = np.column_stack([common, teams])
         n_weights = by_member.shape[1]
         ties = np.zeros(((self.n_members_ + 1) * TERMS, n_weights))
-        ties[:-TERMS:TERMS] = by_member
+        ties[FINE:-TERMS:TERMS] = by_member
         return Layout(ties, np.eye(n_weights)[0] / LOW_SCALE, np.arange(n_weights))
 
     def _fit(self, training: Training) -> None:
         self._fit_pool(training)
-        self.weights_ = self.coefficients_[:-TERMS:TERMS].astype(np.float64) * LOW_SCALE
+        self.weights_ = self.coefficients_[FINE:-TERMS:TERMS].astype(np.float64) * LOW_SCALE

@@ -81,7 +81,7 @@ def add_curvature(
     """
     n_rows, n_classes, n_terms = terms.shape
     mean = np.empty(n_terms, np.float32)
-    count = 0
+    count = min(n_rows, 0)  # A literal zero would have the callee compiled twice.
     for row in range(n_rows):
         mass, n_likely = np.float32(0), 0
         for c in range(n_classes):
@@ -117,21 +117,28 @@ def add_curvature(
 
 @kernel(fastmath={"contract"})
 def posterior_covariance(hessian: Floats, precision: Floats) -> Floats:
-    """The inverse of `hessian + diag(precision)`, by Gauss-Jordan elimination."""
-    size = len(precision)
-    matrix, pivot_row = hessian.copy(), np.empty(size)
-    for k in range(size):
-        matrix[k, k] += precision[k] + _ROUNDING * hessian[k, k]
-    for k in range(size):
-        scale = 1 / max(matrix[k, k], precision[k])  # Only rounding can make a pivot smaller.
-        matrix[k, k] = 1
-        for j in range(size):
-            pivot_row[j] = matrix[k, j] * scale
+    """The inverse of `hessian + diag(precision)`, by Gauss-Jordan elimination.
+
+    The Hessian and the result are given as their diagonal blocks, (blocks, size, size).
+    """
+    n_blocks, size, _ = hessian.shape
+    inverse, pivot_row = np.empty(hessian.shape), np.empty(size)
+    for block in range(n_blocks):
+        matrix, added = inverse[block], precision[block * size :]
         for i in range(size):
-            factor = matrix[i, k]
-            matrix[i, k] = 0
             for j in range(size):
-                matrix[i, j] -= factor * pivot_row[j]
-        for j in range(size):
-            matrix[k, j] = pivot_row[j]
-    return matrix
+                matrix[i, j] = hessian[block, i, j]
+            matrix[i, i] += added[i] + _ROUNDING * matrix[i, i]
+        for k in range(size):
+            scale = 1 / max(matrix[k, k], added[k])  # Only rounding can make a pivot smaller.
+            matrix[k, k] = 1
+            for j in range(size):
+                pivot_row[j] = matrix[k, j] * scale
+            for i in range(size):
+                factor = matrix[i, k]
+                matrix[i, k] = 0
+                for j in range(size):
+                    matrix[i, j] -= factor * pivot_row[j]
+            for j in range(size):
+                matrix[k, j] = pivot_row[j]
+    return inverse

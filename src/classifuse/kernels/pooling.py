@@ -12,6 +12,7 @@ from classifuse.arrays import Bools, Floats, Ints
 from classifuse.kernels.compile import REORDER, kernel
 
 TERMS = 3
+FINE, COARSE, PLAIN = range(TERMS)
 # The low floor heeds a member that rules a class out. The high one ignores its small
 # probabilities, which trees and neighbours round to zero. Each term spans a range of SPAN.
 LOW_FLOOR, HIGH_FLOOR = 1e-6, 1e-2
@@ -49,7 +50,7 @@ def survey(values: Floats, codes: Ints, right: Floats, totals: Floats) -> None:
     n_rows, n_members, n_classes = values.shape
     for row in range(n_rows):
         for member in range(n_members):
-            total = values.dtype.type(0)
+            total = 0.0
             for c in range(n_classes):
                 total += values[row, member, c]
             present = total > 0
@@ -81,53 +82,58 @@ def fit_mixture(right: Floats, weights: Floats, mixture: Floats, rounds: int) ->
             mixture[member] /= total
 
 
-@kernel()
-def _complete(profile: Floats, mixture: Floats, blind: Bools, out: Floats) -> None:
-    """Write one row as probabilities, (classes, members + 1), with their mixture last.
+@kernel(fastmath={"reassoc", "contract"})
+def _complete(values: Floats, mixture: Floats, blind: Bools, out: Floats) -> None:
+    """Write rows as probabilities, (rows, classes, members + 1), with their mixture last.
 
     The mixture stands in for a missing member, and for the classes to which a member is blind.
     """
-    n_members, n_classes = profile.shape
-    n_present, weight = 0, 0.0
-    for member in range(n_members):
-        total = 0.0
-        for c in range(n_classes):
-            total += profile[member, c]
-        if total > 0:
-            n_present += 1
-            weight += mixture[member]
-            for c in range(n_classes):
-                out[c, member] = profile[member, c] * (1 / max(total, 1e-300))
-        else:
-            for c in range(n_classes):
-                out[c, member] = -1
-    for c in range(n_classes):
-        mixed = 0.0
+    n_rows, n_members, n_classes = values.shape
+    for row in range(n_rows):
+        n_present, weight = 0, 0.0
         for member in range(n_members):
-            mixed += mixture[member] * max(out[c, member], _single(0))
-        out[c, n_members] = mixed / weight
-    if n_present == n_members and len(blind) == 0:
-        return
-    for member in range(n_members):
-        if out[0, member] < 0:
+            total = 0.0
             for c in range(n_classes):
-                out[c, member] = out[c, n_members]
-        elif len(blind):
-            unseen = 0.0
-            for c in range(n_classes):
-                unseen += blind[member, c] * out[c, n_members]
-            for c in range(n_classes):
-                out[c, member] *= max(1 - unseen, 0.0)
-                out[c, member] += blind[member, c] * out[c, n_members]
+                total += values[row, member, c]
+            if total > 0:
+                n_present += 1
+                weight += mixture[member]
+                scale = 1 / max(total, 1e-300)
+                for c in range(n_classes):
+                    out[row, c, member] = values[row, member, c] * scale
+            else:
+                for c in range(n_classes):
+                    out[row, c, member] = -1
+        for c in range(n_classes):
+            mixed = 0.0
+            for member in range(n_members):
+                probability = out[row, c, member]
+                mixed += mixture[member] * (probability if probability > 0 else _single(0))
+            out[row, c, n_members] = mixed / weight
+        if n_present == n_members and len(blind) == 0:
+            continue
+        for member in range(n_members):
+            if out[row, 0, member] < 0:
+                for c in range(n_classes):
+                    out[row, c, member] = out[row, c, n_members]
+            elif len(blind):
+                seen = 0.0
+                for c in range(n_classes):
+                    seen += 0 if blind[member, c] else out[row, c, n_members]
+                for c in range(n_classes):
+                    filled = out[row, c, n_members] if blind[member, c] else 0
+                    out[row, c, member] = out[row, c, member] * seen + filled
 
 
 @kernel()
 def _expand(probabilities: Floats, terms: Floats) -> None:
     for i in range(len(probabilities)):
         p = probabilities[i]
-        terms[TERMS * i] = fast_log(p + _single(LOW_FLOOR)) * _single(LOW_SCALE)
-        terms[TERMS * i + 1] = fast_log(p + _single(HIGH_FLOOR)) * _single(HIGH_SCALE)
-        terms[TERMS * i + 2] = p
+        terms[TERMS * i + FINE] = fast_log(p + _single(LOW_FLOOR)) * _single(LOW_SCALE)
+        terms[TERMS * i + COARSE] = fast_log(p * _single(1 / HIGH_FLOOR) + _single(1)) * _single(
+            HIGH_SCALE
+        )
+        terms[TERMS * i + PLAIN] = p
 
 
 @kernel()
@@ -135,8 +141,7 @@ def write_terms(values: Floats, mixture: Floats, blind: Bools, out: Floats) -> N
     """Write the terms of each row and class, (rows, classes, (members + 1) × TERMS)."""
     n_rows, n_members, n_classes = values.shape
     completed = np.empty((n_rows, n_classes, n_members + 1), np.float32)
-    for row in range(n_rows):
-        _complete(values[row], mixture, blind, completed[row])
+    _complete(values, mixture, blind, completed)
     _expand(completed.reshape(-1), out.reshape(-1))
 
 
@@ -168,17 +173,36 @@ def write_scores(terms: Floats, coefficients: Floats, biases: Floats, out: Float
 
 @kernel()
 def pool(
-    values: Floats, mixture: Floats, blind: Bools, coefficients: Floats, biases: Floats, out: Floats
-) -> None:
-    """Write the pooled probabilities of checked rows."""
-    n_rows, _, n_classes = values.shape
+    values: Floats,
+    mixture: Floats,
+    blind: Bools,
+    coefficients: Floats,
+    biases: Floats,
+    own: Floats,
+    cross: Floats,
+) -> Floats:
+    """The pooled probabilities of checked rows.
+
+    `own` and `cross` are the corrections for each class. Either may have no columns.
+    """
+    n_rows, n_members, n_classes = values.shape
+    out = np.empty((n_rows, n_classes))
     step = min(n_rows, 1 + 4096 // (n_classes * len(coefficients)))  # The terms stay in L1.
     terms = np.empty((step, n_classes, len(coefficients)), np.float32)
     for start in range(0, n_rows, step):
-        block = values[start : start + step]
+        block, scores = values[start : start + step], out[start : start + step]
         write_terms(block, mixture, blind, terms[: len(block)])
-        write_scores(terms[: len(block)], coefficients, biases, out[start : start + step])
+        write_scores(terms[: len(block)], coefficients, biases, scores)
+        for row in range(len(block)):
+            for c in range(n_classes):
+                extra = _single(0)
+                for member in range(own.shape[1]):
+                    extra += own[c, member] * terms[row, c, member * TERMS + COARSE]
+                for other in range(cross.shape[1]):
+                    extra += cross[c, other] * terms[row, other, n_members * TERMS + COARSE]
+                scores[row, c] += extra
     softmax(out)
+    return out
 
 
 @kernel(fastmath=REORDER)

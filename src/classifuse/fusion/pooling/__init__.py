@@ -1,1 +1,1 @@
-"""How `auto` and `log-linear` are fitted: a sample of rows, its log loss, and Newton steps."""
+"""How `auto` and `log-linear` are fitted: a sample of rows, a log loss and Newton steps."""

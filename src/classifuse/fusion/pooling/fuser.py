@@ -1,5 +1,6 @@
 """What `auto` and `log-linear` share: a softmax of weighted terms, and how it is fitted."""
 
+from dataclasses import replace
 from functools import partial
 from typing import NamedTuple
 
@@ -7,9 +8,9 @@ import numpy as np
 
 from classifuse.arrays import Floats, Ints
 from classifuse.fusion.base import Batch, Fuser, Training
-from classifuse.fusion.pooling import rows
 from classifuse.fusion.pooling.likelihood import Design, SampleLoss, slope_of_all
-from classifuse.fusion.pooling.newton import Prior, minimise
+from classifuse.fusion.pooling.newton import Prior, minimise, refine
+from classifuse.fusion.pooling.rows import Sample, draw_sample, find_blind_spots, fit_mixture
 from classifuse.kernels import pooling
 
 # Where the evidence starts from: the precisions of the members' weights, and of the temperature
@@ -20,11 +21,13 @@ LOOSE_PRECISION = 3.0
 # Past these counts, members or classes share parameters, so that time stays linear in the array.
 _MOST_MEMBER_TEAMS = 32
 _MOST_CLASS_TEAMS = 128
+# With fewer rows than this, what sets a class apart is mostly luck.
+FEWEST_ROWS_A_CLASS = 20
 # Most steps see only a sample of about this many cells, within these bounds on its rows.
 _SAMPLE_ROWS = (512, 8192)
 _SAMPLE_CELLS = 2**22
-# A pass over all the rows is not worth a step that gains less than half this share of the loss.
-_SHARE_OF_LOSS = 1e-3
+# Members are sorted into teams on this many rows.
+_AGREEMENT_ROWS = 256
 
 
 class Layout(NamedTuple):
@@ -41,19 +44,14 @@ class Layout(NamedTuple):
     owners: Ints
 
 
-def member_teams(mixture: Floats) -> Floats:
-    """(members, teams). A team's term is the sum of its members', scaled to the size of one."""
-    teams = _teams(mixture, _MOST_MEMBER_TEAMS)
-    return np.asarray(teams / np.sqrt(teams.sum(axis=0)))
+class Fit(NamedTuple):
+    """A fitted pool's workings. The Hessian is that of the sample's loss."""
 
-
-def _teams(merit: Floats, most: int) -> Floats:
-    """(items, teams), of ones and zeros. The best items stay alone, and equal ones together."""
-    if len(merit) <= most:
-        return np.eye(len(merit))
-    ranks = np.searchsorted(np.sort(-merit), -merit)
-    bins = (most * np.log1p(ranks) / np.log1p(len(merit))).astype(np.intp)
-    return np.asarray(bins[:, None] == np.unique(bins), dtype=np.float64)
+    design: Design
+    sample: Sample
+    teams: Floats
+    parameters: Floats
+    hessian: Floats
 
 
 class PooledFuser(Fuser):
@@ -64,49 +62,80 @@ class PooledFuser(Fuser):
         blind_spots_: The classes that each member never supported; no rows if there are none.
         coefficients_: The weight of each term: each member's three, then the mixture's.
         biases_: Each class's bias.
+        class_coefficients_, confusion_coefficients_: See `own` and `cross` of `Corrections`.
     """
 
-    def _layout(self) -> Layout:
-        """The weights to fit. `mixture_` is set."""
+    def _layout(self, teams: Floats) -> Layout:
+        """The weights to fit, given each member's part in each team, (members, teams)."""
         raise NotImplementedError
 
-    def _fit_pool(self, training: Training) -> Floats:
-        """Fit, and return how much of the variance of the class scores each weight explains."""
-        values, codes = training.batch.values, training.codes.astype(np.intp, copy=False)
-        right = rows.true_class_probabilities(values, codes)
-        weights = rows.independent_weights(training, right)
-        row_cells = min(self.n_members_, _MOST_MEMBER_TEAMS) * len(self.classes_)
-        size = int(np.clip(_SAMPLE_CELLS // row_cells, *_SAMPLE_ROWS))
-        picked, stand_for = rows.sample_rows(right, weights, size)
-        sampled = len(picked) < len(codes)
-        # A sample knows less than the rows that it stands for, and is shrunk accordingly.
-        worth = min(1.0, stand_for.sum() / np.square(stand_for).sum()) if sampled else 1.0
-        sample = rows.Rows(values[picked], codes[picked], (stand_for * worth).astype(np.float32))
-        self.mixture_ = rows.fit_mixture(right.take(picked, axis=1), sample.weights)
-        self.blind_spots_ = rows.find_blind_spots(values)
-
-        layout, class_ties = self._layout(), _teams(self.priors_, _MOST_CLASS_TEAMS)
-        ties = None if layout.ties is None else layout.ties.astype(np.float32)
-        design = Design(self.mixture_, self.blind_spots_, ties, class_ties)
+    def _fit_pool(self, training: Training) -> Fit:
+        """Fit everything but the corrections for each class, which are left empty."""
+        n_classes = len(self.classes_)
+        row_cells = min(self.n_members_, _MOST_MEMBER_TEAMS) * n_classes
+        fewest, most = _SAMPLE_ROWS
+        sample = draw_sample(training, max(fewest, min(most, _SAMPLE_CELLS // row_cells)))
+        self.mixture_ = fit_mixture(sample)
+        self.blind_spots_ = find_blind_spots(training.batch.values)
+        class_ties = _class_teams(self.priors_ * sample.rows.weights.sum() / sample.worth)
+        design = Design(self.mixture_, self.blind_spots_, None, class_ties)
+        teams = _member_teams(design, sample.rows.values)
+        layout = self._layout(teams)
+        if layout.ties is not None:
+            design = replace(design, ties=layout.ties.astype(np.float32))
         prior = _prior(layout, class_ties.shape[1])
-        loss = SampleLoss(design, sample)
+        loss = SampleLoss(design, sample.rows)
         parameters, hessian = minimise(loss.slope, loss.curvature, prior)
-        if sampled:
-            everything = rows.Rows(values, codes, weights.astype(np.float32))
-            slope = partial(slope_of_all, design, everything, n_jobs=self.n_jobs)
-            parameters, _ = minimise(
-                slope, lambda: hessian / worth, prior, parameters, _SHARE_OF_LOSS
-            )
+        if sample.whole is not None:
+            slope = partial(slope_of_all, design, sample.whole, n_jobs=self.n_jobs)
+            parameters = refine(slope, hessian / sample.worth, prior, parameters)
         self.coefficients_, self.biases_ = design.split(parameters)
-        fitted = parameters[: design.n_weights]
-        return np.asarray(fitted * (hessian[: len(fitted), : len(fitted)] @ fitted))
+        self.class_coefficients_: Floats = np.zeros((n_classes, 0), np.float32)
+        self.confusion_coefficients_: Floats = np.zeros((n_classes, 0), np.float32)
+        return Fit(design, sample, teams, parameters, hessian[0])
 
     def _probabilities(self, batch: Batch) -> Floats:
-        out = np.empty((len(batch.values), len(self.biases_)))
-        pooling.pool(
-            batch.values, self.mixture_, self.blind_spots_, self.coefficients_, self.biases_, out
+        return pooling.pool(
+            batch.values,
+            self.mixture_,
+            self.blind_spots_,
+            self.coefficients_,
+            self.biases_,
+            self.class_coefficients_,
+            self.confusion_coefficients_,
         )
-        return out
+
+
+def _member_teams(design: Design, values: Floats) -> Floats:
+    """(members, teams). A team's term is the sum of its members', scaled to the size of one.
+
+    Members are ranked by their closeness to the mixture. Ranking them by their skill on these same
+    rows would pass luck off as evidence.
+    """
+    n_members = values.shape[1]
+    if n_members <= _MOST_MEMBER_TEAMS:
+        return np.eye(n_members)
+    distances = np.zeros(n_members)
+    for profile in values[:: 1 + len(values) // _AGREEMENT_ROWS]:
+        plain = design.terms(profile[None])[0, :, pooling.PLAIN :: pooling.TERMS]
+        distances += np.square(plain[:, :-1] - plain[:, -1:]).sum(axis=0)
+    # Teams grow with the rank, so the closest members stay alone, and equal ones together.
+    ranks = np.searchsorted(np.sort(distances), distances)
+    teams = _teams(_MOST_MEMBER_TEAMS * np.log1p(ranks) / np.log1p(n_members))
+    return np.asarray(teams / np.sqrt(teams.sum(axis=0)))
+
+
+def _class_teams(counts: Floats) -> Floats:
+    """(classes, teams). Among many classes, those of about equal size share a bias."""
+    if len(counts) <= _MOST_CLASS_TEAMS:
+        return np.eye(len(counts))
+    return _teams(np.log2(1 + counts / FEWEST_ROWS_A_CLASS))
+
+
+def _teams(levels: Floats) -> Floats:
+    """(items, teams), of ones and zeros, with a team for each whole level."""
+    whole = np.floor(levels)
+    return np.asarray(whole[:, None] == np.unique(whole), dtype=np.float64)
 
 
 def _prior(layout: Layout, n_biases: int) -> Prior:

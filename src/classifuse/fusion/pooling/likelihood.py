@@ -76,7 +76,8 @@ def _block_slope(
     return loss, by_term, by_class, probabilities
 
 
-def _blocks(rows: Rows, design: Design) -> list[slice]:
+def term_blocks(rows: Rows, design: Design) -> list[slice]:
+    """Blocks of rows whose terms take a few megabytes."""
     row_terms = rows.values.shape[2] * design.n_terms
     return row_blocks(len(rows.codes), max(1, _BLOCK_TERMS // row_terms))
 
@@ -89,7 +90,7 @@ def slope_of_all(design: Design, rows: Rows, parameters: Floats, n_jobs: int | N
         terms = design.terms(rows.values[block])
         return _block_slope(terms, coefficients, biases, rows.codes[block], rows.weights[block])[:3]
 
-    parts = map_threads(measure, _blocks(rows, design), n_jobs)
+    parts = map_threads(measure, term_blocks(rows, design), n_jobs)
     loss, by_term, by_class = (np.sum(part, axis=0) for part in zip(*parts, strict=True))
     return Slope(float(loss), np.concatenate([design.tie(by_term), by_class @ design.class_ties]))
 
@@ -102,7 +103,7 @@ class SampleLoss:
         if design.ties is None:
             self._terms = design.terms(rows.values)
         else:
-            blocks = _blocks(rows, design)
+            blocks = term_blocks(rows, design)
             self._terms = np.concatenate([design.tie(design.terms(rows.values[b])) for b in blocks])
         self._contrasts = padded(derivatives.GATHERED, design.n_weights)
         self._below_diagonal = np.tri(design.n_weights + design.class_ties.shape[1], dtype=bool)
@@ -117,7 +118,7 @@ class SampleLoss:
         return Slope(loss, np.concatenate([by_term, by_class @ design.class_ties]))
 
     def curvature(self) -> Floats:
-        """The Hessian where the slope was last taken."""
+        """The Hessian where the slope was last taken, as a single block."""
         class_ties, weights, split = (
             self._design.class_ties,
             self._rows.weights,
@@ -134,4 +135,4 @@ class SampleLoss:
         shares = self._probabilities @ class_ties
         rivalry = shares.T @ (shares * weights[:, None])
         hessian[split:, split:] = np.diag(rivalry.sum(axis=0)) - rivalry
-        return np.where(self._below_diagonal, hessian.T, hessian)
+        return np.where(self._below_diagonal, hessian.T, hessian)[None]

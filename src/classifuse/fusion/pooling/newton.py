@@ -19,13 +19,16 @@ _MOST_STEPS = 15
 _MOST_HALVINGS = 12
 # Stop within this squared distance, in posterior standard deviations, of the optimum.
 _NEAR_ENOUGH = 0.5
+# Another pass over all the rows is not worth a gain of less than half this share of the loss.
+_SHARE_OF_LOSS = 1e-3
 
 
 class Prior:
-    """A Gaussian on the parameters. A precision is its start times its family's and owner's factors.
+    """A Gaussian on the parameters.
 
-    A family is a kind of parameter. An owner is a member, or 0 for none, so one member can stray
-    far from the centre while the others stay near it.
+    A precision is its start times a factor for its family, which is a kind of parameter, and one
+    for its owner, which is a member (0 for none). So one member can stray far from the centre while
+    the others stay near it.
     """
 
     def __init__(self, centre: Floats, start: Floats, families: Ints, owners: Ints) -> None:
@@ -39,15 +42,27 @@ class Prior:
 
     def adapt(self, hessian: Floats, gradient: Floats, parameters: Floats) -> None:
         """Move the precisions toward those that make the training classes most probable."""
-        pull = hessian @ (parameters - self.centre) - gradient
+        pull = _times(hessian, parameters - self.centre) - gradient
         for _ in range(_UPDATES_A_STEP):
             covariance = posterior_covariance(hessian, self.precision)
-            squares = self._start * np.square(covariance @ pull)
-            determined = np.maximum(1 - self.precision * covariance.diagonal(), 0)
+            squares = self._start * np.square(_times(covariance, pull))
+            determined = np.maximum(1 - self.precision * covariance.diagonal(0, 1, 2).ravel(), 0)
             by_family = _factors(self._families, determined, squares * self._by_owner)
             self._by_owner = _factors(self._owners, determined, squares * by_family)
             self._by_owner[self._unowned] = 1
             self.precision = self._start * by_family * self._by_owner
+
+    def log_bayes_factor(self, hessian: Floats, gradient: Floats) -> float:
+        """Adapt to the derivatives at the centre, and weigh leaving it against staying there."""
+        self.adapt(hessian, gradient, self.centre)
+        covariance = posterior_covariance(hessian, self.precision)
+        occam = np.linalg.slogdet(covariance).logabsdet.sum() + np.log(self.precision).sum()
+        return float(gradient @ _times(covariance, gradient) + occam) / 2
+
+
+def _times(blocks: Floats, vector: Floats) -> Floats:
+    """A block-diagonal matrix times a vector."""
+    return np.asarray(np.matvec(blocks, vector.reshape(len(blocks), -1)).ravel())
 
 
 def _factors(sets: Ints, determined: Floats, squares: Floats) -> Floats:
@@ -67,7 +82,7 @@ def minimise(
 
     Args:
         slope_at: The loss and gradient at given parameters.
-        curvature: The Hessian where the slope was last taken.
+        curvature: The Hessian's diagonal blocks, where the slope was last taken.
         prior: It is adapted on the way.
         start: Parameters near the optimum, if any are known.
         share_of_loss: A step that promises less than half this share of the loss is the last.
@@ -80,7 +95,7 @@ def minimise(
         if near:
             prior.adapt(hessian, gradient, parameters)
         uphill = gradient + prior.precision * (parameters - prior.centre)
-        step = posterior_covariance(hessian, prior.precision) @ uphill
+        step = _times(posterior_covariance(hessian, prior.precision), uphill)
         if near and step @ uphill < max(_NEAR_ENOUGH, share_of_loss * loss):
             return parameters - step, hessian
         to_beat = loss + prior.penalty(parameters)
@@ -93,3 +108,10 @@ def minimise(
             break
         parameters = parameters - step
     return parameters, hessian
+
+
+def refine(
+    slope_at: Callable[[Floats], Slope], hessian: Floats, prior: Prior, parameters: Floats
+) -> Floats:
+    """Carry a fit on a sample over to all the rows, keeping the sample's Hessian."""
+    return minimise(slope_at, lambda: hessian, prior, parameters, _SHARE_OF_LOSS)[0]
