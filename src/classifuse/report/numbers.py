@@ -76,3 +76,7 @@ class Scale:
     def unit(self) -> str:
         """What follows a change."""
         return " points" if self.is_share else ""
+
+    @property
+    def change_title(self) -> str:
+        return f"{self.title} (points)" if self.is_share else self.title

@@ -12,13 +12,13 @@ from classifuse.report.export import study_table
 from classifuse.report.markup import fill
 from classifuse.report.sections import MOST_ROWS, sections_of
 from classifuse.report.summaries import summarise
-from classifuse.report.svg import inline_svg
 from classifuse.report.text import printable
 from classifuse.workflows.result import Result
 from classifuse.workflows.study_result import Study
 
 _LIBRARIES = ("numpy", "scipy", "scikit-learn", "numba", "pyarrow", "matplotlib")
-# Each free text is cut to this many characters, which with MOST_ROWS bounds the page's size.
+# With MOST_ROWS, these limits on a study's table and on each free text bound the page's size.
+_MOST_CELLS = 3_000
 _MOST_CHARACTERS = 30_000
 
 
@@ -35,11 +35,13 @@ def write_page(
 
 
 def _render(result: Result, command: str | Sequence[str] | None) -> str:
-    summary = summarise(result, MOST_ROWS)
+    n_columns = len(result.methods) if isinstance(result, Study) else 1
+    most_rows = max(1, min(MOST_ROWS, _MOST_CELLS // n_columns))
+    summary = summarise(result, most_rows)
     if command is not None and not isinstance(command, str):
         command = shlex.join(command)
     exports = {}
-    if isinstance(result, Study) and len(result.datasets) <= MOST_ROWS:
+    if isinstance(result, Study) and len(result.datasets) <= most_rows:
         exports = {
             "CSV": study_table(result, "csv"),
             "Markdown": study_table(result, "markdown"),
@@ -52,7 +54,6 @@ def _render(result: Result, command: str | Sequence[str] | None) -> str:
         warnings=_first(summary.warnings),
         notes=_first(summary.notes),
         sections=sections_of(result, summary.tables),
-        inline_svg=inline_svg,
         exports=exports,
         command=command and _cut(printable(command)),
         versions=versions + [f"{name} {version(name)}" for name in _LIBRARIES],

@@ -1,17 +1,19 @@
 """Which figures and tables each kind of page has, in what order, and how to read them."""
 
 import math
-from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass
+from collections.abc import Callable, Mapping
 from functools import partial
 
 from matplotlib.axes import Axes
 
 from classifuse.report.figures import comparison, evaluation, study
+from classifuse.report.figures.canvas import PALETTE
 from classifuse.report.figures.templates import find_templates, plot_templates
+from classifuse.report.layout import Card, Picture, Section
 from classifuse.report.numbers import interval_title
 from classifuse.report.summaries.evaluation import evaluation_tables, has_decisions
 from classifuse.report.summaries.parts import Table
+from classifuse.report.svg import inline_svg
 from classifuse.report.text import shorten
 from classifuse.workflows.comparison import Comparison
 from classifuse.workflows.evaluation import Evaluation
@@ -19,22 +21,6 @@ from classifuse.workflows.result import Result
 from classifuse.workflows.study_result import Study
 
 MOST_ROWS = 100
-
-
-@dataclass(frozen=True)
-class Picture:
-    title: str
-    caption: str
-    draw: Callable[[], Axes]
-
-
-@dataclass(frozen=True)
-class Section:
-    """A heading, its pictures side by side, and its tables below them."""
-
-    title: str
-    pictures: Sequence[Picture] = ()
-    tables: Sequence[Table] = ()
 
 
 def sections_of(result: Result, tables: Mapping[str, Table]) -> list[Section]:
@@ -46,24 +32,26 @@ def sections_of(result: Result, tables: Mapping[str, Table]) -> list[Section]:
     else:
         assert isinstance(result, Evaluation)
         sections = _evaluation(result, tables, "it")
-    return [section for section in sections if section.pictures or section.tables]
+    return [section for section in sections if section.cards]
 
 
-def _pictures(
-    source: object, *entries: tuple[object, Callable[..., Axes], str, str]
-) -> list[Picture]:
+def _pictures(source: object, *entries: tuple[object, Callable[..., Axes], str, str]) -> list[Card]:
     """Each entry is: whether there is anything to draw, the plot, its title and its caption."""
     return [
-        Picture(title, caption, partial(plot, source))
+        Picture(title, caption, inline_svg(partial(plot, source), title))
         for wanted, plot, title, caption in entries
         if wanted
     ]
 
 
+def _some(tables: Mapping[str, Table], *keys: str) -> list[Card]:
+    return [tables[key] for key in keys if key in tables]
+
+
 def _evaluation(result: Evaluation, tables: Mapping[str, Table], model: str) -> list[Section]:
     interval = interval_title(result.confidence)
     decided = has_decisions(result)
-    errors = _pictures(
+    matrix = _pictures(
         result,
         (
             decided,
@@ -72,6 +60,9 @@ def _evaluation(result: Evaluation, tables: Mapping[str, Table], model: str) -> 
             "Each row is a true class, split by what was predicted. Blue is right and orange "
             "wrong; darker is a larger share of the row.",
         ),
+    )
+    errors = _pictures(
+        result,
         (
             decided,
             evaluation.plot_class_rates,
@@ -86,6 +77,7 @@ def _evaluation(result: Evaluation, tables: Mapping[str, Table], model: str) -> 
             "Look at these rows first: a confident mistake is often a wrong label.",
         ),
     )
+    weakest = " The weakest classes are in colour." if len(result.curves) > len(PALETTE) else ""
     scores = _pictures(
         result,
         (
@@ -93,14 +85,15 @@ def _evaluation(result: Evaluation, tables: Mapping[str, Table], model: str) -> 
             evaluation.plot_roc,
             "ROC",
             "A class against the rest, at every threshold. Top left is perfect and the diagonal "
-            f"is guessing. Shading is the {interval}; the dot is where the predictions stand.",
+            f"is guessing. Shading is the {interval}; the dot is where the predictions stand."
+            + weakest,
         ),
         (
             result.curves,
             evaluation.plot_precision_recall,
             "Precision and recall",
             "What finding more of a class costs in false alarms. Top right is perfect. AP is the "
-            "average precision.",
+            "average precision." + weakest,
         ),
         (
             result.calibration,
@@ -111,11 +104,9 @@ def _evaluation(result: Evaluation, tables: Mapping[str, Table], model: str) -> 
             f"lines are {interval}s.",
         ),
     )
-    # The picture holds a small matrix whole, but not the commonest mistakes in a large one.
-    listed = [tables[key] for key in ("confusions", "classes") if key in tables]
     return [
-        Section(f"How good is {model}?", tables=[tables["metrics"]] if "metrics" in tables else []),
-        Section(f"Where does {model} go wrong?", errors, listed),
+        Section(f"How good is {model}?", [*_some(tables, "metrics"), *matrix]),
+        Section(f"Where does {model} go wrong?", errors + _some(tables, "confusions", "classes")),
         Section("Can its scores be trusted?", scores),
     ]
 
@@ -142,8 +133,8 @@ def _comparison(result: Comparison, tables: Mapping[str, Table]) -> list[Section
             len(result.error_curve) > 1,
             comparison.plot_error_coverage,
             "Error against coverage",
-            f"The error if {method} decides only the rows it is surest of. predict --max-error "
-            "sets its threshold by the dashed bound.",
+            f"The error if {method} decides only the rows it is surest of. The threshold for "
+            "abstaining is set by the dashed bound.",
         ),
     )
     members = _pictures(
@@ -180,8 +171,8 @@ def _comparison(result: Comparison, tables: Mapping[str, Table]) -> list[Section
         ),
     )
     return [
-        Section("Which method is best?", ranking, [tables["methods"]]),
-        Section("Which members matter?", members, [tables["members"]]),
+        Section("Which method is best?", [*ranking, tables["methods"]]),
+        Section("Which members matter?", [*members, tables["members"]]),
         Section(f"How does {method} decide?", templates),
         *_evaluation(result.evaluation, evaluation_tables(result.evaluation, MOST_ROWS), method),
     ]
@@ -218,8 +209,8 @@ def _study(result: Study, tables: Mapping[str, Table]) -> list[Section]:
         ),
     )
     return [
-        Section("How did each method do?", tables=[tables["errors"]]),
-        Section("Which is best overall?", methods, [tables["methods"]]),
-        Section("Are the differences real?", tables=[tables["tests"]] if result.tests else []),
-        Section("What were the data?", tables=[tables["datasets"]]),
+        Section("How did each method do?", [tables["errors"]]),
+        Section("Which is best overall?", [*methods, tables["methods"]]),
+        Section("Are the differences real?", _some(tables, "tests")),
+        Section("What were the data?", [tables["datasets"]]),
     ]

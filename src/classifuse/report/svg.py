@@ -5,6 +5,7 @@ import warnings
 from collections.abc import Callable
 from io import StringIO
 from threading import Lock
+from typing import NamedTuple
 
 from markupsafe import Markup
 from matplotlib import style
@@ -29,7 +30,12 @@ _OPENING = re.compile(r'.*?<svg [^>]*(viewBox="[^"]*")[^>]*>', re.DOTALL)
 _settings_lock = Lock()  # matplotlib's settings are global, and have to be put back in order.
 
 
-def inline_svg(draw: Callable[[], Axes], name: str) -> Markup:
+class Svg(NamedTuple):
+    markup: Markup
+    aspect: float  # Height over width.
+
+
+def inline_svg(draw: Callable[[], Axes], name: str) -> Svg:
     """Draw in matplotlib's default style, whatever the caller's is. `name` keeps ids distinct."""
     text = StringIO()
     settings = style.context(["default", _STYLE | {"svg.hashsalt": name}])
@@ -42,6 +48,5 @@ def inline_svg(draw: Callable[[], Axes], name: str) -> Markup:
     opening = _OPENING.match(svg)
     assert opening is not None
     body = re.sub(r"\n +", "\n", svg[opening.end() :])
-    return Markup('<svg role="img" aria-label="{}" {}>').format(name, Markup(opening[1])) + Markup(
-        body
-    )
+    tag = Markup('<svg role="img" aria-label="{}" {}>').format(name, Markup(opening[1]))
+    return Svg(tag + Markup(body), figure.get_figheight() / figure.get_figwidth())

@@ -46,7 +46,7 @@ def _render(console: Console, lines: Iterator[Text]) -> str:
 
 def _lines(summary: Summary, *, remarks: bool = False) -> Iterator[Text]:
     yield Text(summary.answer, f"bold {_COLOURS[summary.tone]}")
-    yield Text(" ".join(summary.details))
+    yield Text("\n".join(summary.details))
     for warning in summary.warnings if remarks else ():
         yield Text(f"\nWarning: {warning}")
     for table in summary.tables.values():

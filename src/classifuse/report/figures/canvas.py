@@ -17,11 +17,11 @@ from classifuse.report.figures.fonts import families_for
 
 # Okabe and Ito's colours, which readers with any common colour blindness can tell apart.
 # Lines also differ in dashes, and dots in shape.
-BLUE, RED, GREEN, PINK, ORANGE, SKY = PALETTE = (
+BLUE, RED, GREEN, BLACK, ORANGE, SKY = PALETTE = (
     "#0072b2",
     "#d55e00",
     "#009e73",
-    "#cc79a7",
+    "#000000",
     "#e69f00",
     "#56b4e9",
 )
@@ -82,6 +82,11 @@ def write(ax: Axes, x: float, y: float, text: str, **style: Any) -> Text:
     return drawn
 
 
+def ink_on(background: Any) -> str:
+    """The text colour that stands out on an RGB(A) colour."""
+    return "white" if np.dot(background[:3], (0.21, 0.72, 0.07)) < 0.48 else INK
+
+
 def name_axes(ax: Axes, x: str = "", y: str = "") -> None:
     literal(ax.set_xlabel(x), ax.set_ylabel(y))
 
@@ -93,20 +98,20 @@ def name_ticks(ax: Axes, axis: str, names: Sequence[str], at: Any = None, **styl
     along.set_tick_params(length=0)
 
 
-def number_ticks(ax: Axes, axes: str, *, percent: bool = False) -> None:
+def number_ticks(ax: Axes, axes: str, *, percent: bool = False, symbol: str = "%") -> None:
     """A few round ticks with grid lines, on "x", "y" or "xy"."""
     for axis in axes:
         along = ax.xaxis if axis == "x" else ax.yaxis
-        along.set_major_locator(MaxNLocator(4 if axes == "x" else 5, steps=[1, 2, 2.5, 5, 10]))
+        along.set_major_locator(MaxNLocator(5, steps=[1, 2, 2.5, 5, 10]))
         if percent:
-            along.set_major_formatter(_Percent())
+            along.set_major_formatter(_Percent(symbol=symbol))
         along.grid(color=PALE, linewidth=0.7)
     ax.set_axisbelow(True)
 
 
 class _Percent(PercentFormatter):
     def __call__(self, x: float, pos: int | None = None) -> str:
-        return f"{round(100 * x, 8):zg}{self.symbol}"
+        return f"{round(100 * x, 8):zg}{self.symbol}".replace("-", "−")
 
 
 def legend(ax: Axes, handles: Sequence[Artist], names: Sequence[str], **place: Any) -> None:

@@ -23,7 +23,7 @@ def plot_ranking(result: Comparison, *, most: int = MOST_MEMBERS, ax: Axes | Non
     scale = Scale(canvas.expect(result, Comparison).metric)
     sign = -1 if get_metric(result.metric).higher_is_better else 1
     members = list(result.members.items())[:most]
-    member = "member" + _part(len(members), result, "best")
+    member = "member" if len(members) == len(result.members) else f"{len(members)} best members"
     entries = [
         ("selected" if name == result.selected else "method", name, standing)
         for name, standing in result.methods.items()
@@ -52,24 +52,22 @@ def plot_gains(result: Comparison, *, ax: Axes | None = None) -> Axes:
     scale = Scale(canvas.expect(result, Comparison).metric)
     verdicts = gains(result)
     figures = np.array([(it.gain, *it.interval) for it in verdicts.values()]).reshape(-1, 3)
-    figures *= 100 if scale.is_share else 1
     finite = np.append(figures[np.isfinite(figures)], 0)
-    margin = 0.12 * (np.ptp(finite) or 1)
+    margin = 0.12 * (np.ptp(finite) or 0.1)
     limits = (finite.min() - margin, finite.max() + margin)
 
     ax = canvas.axes_or_new(ax, canvas.rows_height(len(verdicts), 0.65))
-    ax.axvline(0, color=INK, linewidth=1)
     for row, (key, verdict) in enumerate(verdicts.items()):
+        ax.vlines(0, row - 0.2, row + 0.2, INK, linewidth=1.2)
         gain, *interval = figures[row].clip(*limits)  # An unbounded interval runs off the edge.
         canvas.dots(ax, [row], [gain], interval, *_OUTCOME_STYLES[verdict.outcome]).set(ms=7)
         baseline = "the plain mean" if key == "mean" else labels([verdict.baseline], 20)[0]
         text = f"Over {baseline}: {scale.change(verdict.gain)}{scale.unit}, {verdict.outcome}"
-        backing = {"facecolor": ax.get_facecolor(), "linewidth": 0, "pad": 1.5}
-        canvas.write(ax, 0.01, row - 0.36, text, transform=ax.get_yaxis_transform(), bbox=backing)
+        canvas.write(ax, 0.01, row - 0.4, text, transform=ax.get_yaxis_transform(), in_layout=False)
     canvas.named_rows(ax, [""] * max(1, len(verdicts)))
     ax.set_xlim(limits)
-    canvas.number_ticks(ax, "x")
-    canvas.name_axes(ax, f"Gain in {scale.title}" + " (points)" * scale.is_share)
+    canvas.number_ticks(ax, "x", percent=scale.is_share, symbol="")
+    canvas.name_axes(ax, f"Gain in {scale.change_title}")
     return ax
 
 
@@ -104,8 +102,10 @@ def plot_drop_losses(
     ax = canvas.axes_or_new(ax, canvas.rows_height(len(names)))
     canvas.bars(ax, labels(names), values, scale.change, [RED if v < 0 else BLUE for v in values])
     ax.axvline(0, color=INK, linewidth=0.8)
-    canvas.number_ticks(ax, "x", percent=scale.is_share)
-    canvas.name_axes(ax, f"Worsening of {scale.title}" + _part(len(names), result, "largest"))
+    canvas.number_ticks(ax, "x", percent=scale.is_share, symbol="")
+    canvas.name_axes(
+        ax, f"Worsening of {scale.change_title}" + _part(len(names), result, "largest")
+    )
     return ax
 
 
@@ -128,7 +128,7 @@ def plot_diversity(
     names = labels(shown, 16)
     ax = canvas.axes_or_new(ax, canvas.map_height(names))
     colours = colormaps["Blues" if is_share else "RdBu"].with_extremes(bad="#f1f3f5")
-    top = np.nanmax(matrix, initial=0.01)
+    top = 1.2 * np.nanmax(matrix, initial=0.01)
     low, high = (0, top) if is_share else (-1, 1)
     image = canvas.square_map(ax, matrix, names, cmap=colours, vmin=low, vmax=high)
     if len(shown) > 8:
@@ -137,7 +137,7 @@ def plot_diversity(
         for (row, column), value in np.ndenumerate(matrix):
             if row != column:
                 text = percent(value) if is_share else decimal(value, 2)
-                colour = "white" if abs(value) > 0.6 * high else INK
+                colour = canvas.ink_on(image.to_rgba(matrix)[row, column])
                 size = min(10, 54 / len(shown))
                 canvas.write(ax, column, row, text, ha="center", color=colour, fontsize=size)
     title = capitalised(measure.replace("_", " "))
@@ -162,4 +162,4 @@ def plot_error_coverage(result: Comparison, *, ax: Axes | None = None) -> Axes:
 
 def _part(shown: int, result: Comparison, which: str) -> str:
     total = len(result.members)
-    return f" ({which} {shown} of {total:,})" if shown < total else ""
+    return f"\n{capitalised(which)} {shown} of {total:,} members" if shown < total else ""

@@ -33,7 +33,7 @@ def plot_confusion(
     right = np.eye(len(shown), dtype=bool)
     # Mistakes have their own hue and scale, or the diagonal would outshine them all.
     worst = max(shares[~right].max(initial=0), 1 / len(shown) ** 1.5)
-    depth = np.where(right, 0.8 * shares, 0.55 * shares / worst)
+    depth = np.where(right, 0.9 * shares, 0.45 * shares / worst)
     image = np.where(right[..., None], colormaps["Blues"](depth), colormaps["Oranges"](depth))
     image[counts == 0] = (0.975, 0.98, 0.985, 1)
 
@@ -43,7 +43,7 @@ def plot_confusion(
         if count or len(shown) <= 10:
             text = amount(count)
             size = min(11, 175 / len(shown), 380 / len(shown) / len(text))
-            colour = "white" if depth[row, column] > 0.6 else INK
+            colour = canvas.ink_on(image[row, column])
             style = {"fontsize": size, "color": colour, "ha": "center", "in_layout": False}
             canvas.write(ax, column, row, text, **style)
     canvas.name_axes(ax, "Predicted class", "True class" + _part(len(shown), result))
@@ -127,12 +127,12 @@ def plot_mistakes(
     if not mistakes:
         raise ClassifuseError("There is no mistake with a probability to draw.")
     ax = canvas.axes_or_new(ax, canvas.rows_height(len(mistakes), 0.26))
-    names = labels([f"row {it.row + 1:,}" if it.id is None else it.id for it in mistakes], 14)
+    names = labels([f"row {it.row + 1:,}" if it.id is None else it.id for it in mistakes], 12)
     canvas.bars(ax, names, [it.confidence for it in mistakes], percent, "#f9d5b8")
-    classes = labels([name for it in mistakes for name in (it.truth, it.predicted)], 14)
+    classes = labels([name for it in mistakes for name in (it.truth, it.predicted)], 16)
     for row, (truth, predicted) in enumerate(zip(classes[::2], classes[1::2], strict=True)):
         text = f"{truth} taken for {predicted}"
-        canvas.write(ax, 0.02, row, text, color=INK, fontsize=8.5, in_layout=False)
+        canvas.write(ax, 0.02, row, text, color=INK, fontsize=8, in_layout=False)
     ax.set_xlim(0, 1)
     canvas.number_ticks(ax, "x", percent=True)
     canvas.name_axes(ax, "Probability given to the wrong class")
@@ -151,12 +151,14 @@ def _part(shown: int, result: Evaluation) -> str:
 
 
 def _draw_curves(result: Evaluation, area: str, ax: Axes | None) -> tuple[Axes, list[Curves]]:
-    """Draw the curves, and return those in colour: the ones with the least area."""
+    """Draw the curves, and return those in colour: of many, the ones with the least area."""
     if not result.curves:
         raise ClassifuseError(f"There is no curve to draw. {result.undefined.get(area, '')}")
     ax = canvas.axes_or_new(ax, _CURVE_HEIGHT)
     ranked = sorted(result.curves, key=lambda name: result.per_class[name][area])[:_MOST_CURVES]
-    named = ranked if len(ranked) <= len(PALETTE) else ranked[:3]
+    named = ranked[:3]
+    if len(ranked) <= len(PALETTE):  # Each class then keeps its colour from figure to figure.
+        named = ranked = list(result.curves)
     handles = []
     for i, name in enumerate(ranked):
         it = result.curves[name]

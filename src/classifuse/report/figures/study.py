@@ -91,7 +91,7 @@ def plot_critical_difference(study: Study, *, ax: Axes | None = None) -> Axes:
         raise ClassifuseError("Ranks need at least two methods and two data sets.")
     count, groups = len(ranks.mean_ranks), [group for group in ranks.groups if len(group) > 1]
     half, first_name = (count + 1) // 2, 1.1 + 0.45 * len(groups)
-    ax = canvas.axes_or_new(ax, 0.9 + 0.24 * (first_name + half))
+    ax = canvas.axes_or_new(ax, 0.9 + 0.24 * (first_name + half), canvas.WIDTH + count // 12)
     left, right = 1 - 0.03 * count, 1.03 * count
     names = labels(ranks.mean_ranks, 16)
     for i, (name, rank) in enumerate(zip(names, ranks.mean_ranks.values(), strict=True)):
@@ -110,7 +110,7 @@ def plot_critical_difference(study: Study, *, ax: Axes | None = None) -> Axes:
     text = f"Critical difference {decimal(ranks.critical_difference, 3)}"
     canvas.write(ax, 1, bottom + 0.7, text, in_layout=False)
     ax.set(xlim=(left, right), ylim=(bottom + 1.2, 0), yticks=[])
-    ax.set_xticks(range(1, count + 1, 1 + count // 10))
+    ax.set_xticks(range(1, count + 1, 1 + count // 8))
     ax.xaxis.tick_top()
     ax.xaxis.set_label_position("top")
     ax.spines[:].set_visible(False)

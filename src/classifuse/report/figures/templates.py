@@ -20,6 +20,7 @@ from classifuse.report.text import join_names
 
 _MOST_MEMBERS = 25
 _MOST_CLASSES = 30
+_MOST_TILES = 10
 _MOST_COLUMNS = 160  # More cells than this across would be too thin to see.
 _TILE_PIXELS = 14  # Small tiles are enlarged to this, so that a one-pixel gap is thin.
 
@@ -33,7 +34,7 @@ def find_templates(source: Any) -> Any | None:
 
 
 def plot_templates(source: Any, label: Any = None, *, ax: Axes | None = None) -> Axes:
-    """A row of templates for each class, or only those of the class `label`; the largest first.
+    """Each class's largest templates in a row, or all the templates of the class `label`.
 
     Args:
         source: A fitted `dt`, `mudt`, `knt` or `soft-knt`, or a model or comparison that has one.
@@ -51,13 +52,13 @@ def plot_templates(source: Any, label: Any = None, *, ax: Axes | None = None) ->
         return _strip(fuser, fuser.templates_[own], captions, ax)
 
     shown = np.arange(min(len(classes), _MOST_CLASSES))
-    rows = [order[fuser.template_codes_[order] == c][: _MOST_COLUMNS // len(shown)] for c in shown]
+    most = min(_MOST_TILES, _MOST_COLUMNS // len(shown))
+    rows = [order[fuser.template_codes_[order] == code][:most] for code in shown]
     tiles = [fuser.templates_[row][:, :_MOST_MEMBERS, shown] for row in rows]
     ax = canvas.axes_or_new(ax, 0.8 + len(shown) * max(0.24, min(0.8, 3 / len(shown))))
     _mosaic(ax, tiles)
     canvas.name_ticks(ax, "y", labels(classes[: len(shown)], 16), shown + 0.5)
-    across = max(map(len, rows))
-    numbers = np.arange(0, across, 1 + across // 11)
+    numbers = np.arange(max(map(len, rows)))
     canvas.name_ticks(ax, "x", [str(number + 1) for number in numbers], numbers + 0.5)
     drawn, total = sum(map(len, rows)), len(order)
     part = f" ({drawn:,} of {total:,})" if drawn < total else ""
@@ -115,7 +116,7 @@ def _strip(fuser: Any, tiles: Floats, captions: Sequence[str], ax: Axes | None) 
     members = fuser.members_ or range(1, fuser.n_members_ + 1)
     names = labels(members[:_MOST_MEMBERS], 16)
     columns = _strongest_classes(tiles)
-    width = max(canvas.WIDTH, min(12, 1.5 + 0.3 * len(tiles)))
+    width = max(canvas.WIDTH, min(12, 2 + 0.4 * len(tiles)))
     ax = canvas.axes_or_new(ax, 1.2 + canvas.rows_height(len(names), 0.17), width)
     _mosaic(ax, [tiles[:, :_MOST_MEMBERS, columns]])
     canvas.name_ticks(ax, "y", names, (np.arange(len(names)) + 0.5) / len(names))
@@ -137,17 +138,18 @@ def _mosaic(ax: Axes, rows: Sequence[Floats]) -> None:
     shape, across = rows[0].shape[1:], max(1, *map(len, rows))
     down, along = (-(-_TILE_PIXELS // size) for size in shape)
     height, width = shape[0] * down, shape[1] * along
-    pixels = np.full((len(rows), height + 2, across, width + 2), np.nan)
+    gap = int(len(rows) > 1)  # A lone row fills the height, so that it lines up with its names.
+    pixels = np.full((len(rows), height + 2 * gap, across, width + 2), np.nan)
     for i, tiles in enumerate(rows):
         enlarged = tiles.repeat(down, axis=1).repeat(along, axis=2)
-        pixels[i, 1:-1, : len(tiles), 1:-1] = enlarged.transpose(1, 0, 2)
+        pixels[i, gap : gap + height, : len(tiles), 1:-1] = enlarged.transpose(1, 0, 2)
     # Few shades keep the page small; the palest is not white, so that a tile's edge shows.
     colours = ListedColormap(colormaps["Blues"](np.linspace(0.08, 1, 24)))
     image = ax.imshow(
-        pixels.reshape(len(rows) * (height + 2), -1),
+        pixels.reshape(-1, across * (width + 2)),
         colours,
         vmin=0,
-        vmax=np.nanmax(pixels, initial=1),
+        vmax=np.nanmax(pixels, initial=1e-9),
         extent=(0, across, len(rows), 0),
         aspect="auto",
         interpolation="none",

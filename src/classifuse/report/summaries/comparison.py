@@ -1,7 +1,7 @@
 """A comparison of fusion methods, in words and tables."""
 
 import math
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Iterator, Mapping
 
 from classifuse.metrics import get_metric
 from classifuse.report.numbers import Scale, interval_title, percent, span
@@ -83,18 +83,27 @@ def _difference(result: Comparison, verdict: Verdict) -> str:
     """A gain in words, as "a gain of -1 in error" would leave a reader guessing which way it is."""
     scale, rises = Scale(result.metric), get_metric(result.metric).higher_is_better
 
-    def worded(gain: float, unit: str = "") -> str:
-        size = scale.change(abs(gain), signed=False)
-        way = "higher" if (gain > 0) == rises else "lower"
-        return f"{size}{unit} {way}" if size.strip("0.") else f"0{unit}"
+    def size(gain: float) -> str:
+        return scale.change(abs(gain), signed=False)
 
-    gap = worded(verdict.gain, scale.unit)
-    subject = f"the same {scale.title}" if gap == f"0{scale.unit}" else f"{scale.title} {gap}"
-    return f"{subject} ({interval_title(result.confidence)}: {_gain_interval(verdict, worded)})"
+    def way(gain: float) -> str:
+        return "" if not size(gain).strip("0.") else " higher" if (gain > 0) == rises else " lower"
+
+    gain, (low, high) = verdict.gain, verdict.interval
+    if math.isinf(low) or math.isinf(high):
+        interval = "unbounded"
+    elif way(low) == way(high):
+        interval = span(sorted([abs(low), abs(high)]), size) + way(low)
+    else:
+        interval = span((low, high), lambda end: size(end) + way(end))
+    gap = f"{scale.title} {size(gain)}{scale.unit}{way(gain)}"
+    same = f"the same {scale.title}"
+    return f"{gap if way(gain) else same} ({interval_title(result.confidence)}: {interval})"
 
 
-def _gain_interval(verdict: Verdict, write: Callable[[float], str]) -> str:
-    return "unbounded" if any(map(math.isinf, verdict.interval)) else span(verdict.interval, write)
+def _gain_interval(verdict: Verdict, scale: Scale) -> str:
+    unbounded = any(map(math.isinf, verdict.interval))
+    return "unbounded" if unbounded else span(verdict.interval, scale.change)
 
 
 def gains(result: Comparison) -> dict[str, Verdict]:
@@ -132,7 +141,7 @@ def _key_figures(result: Comparison) -> Iterator[KeyFigure]:
         yield KeyFigure(
             f"Gain over the {_BASELINES[key]}",
             scale.change(verdict.gain) + scale.unit,
-            f"{_gain_interval(verdict, scale.change)}, {verdict.outcome}",
+            f"{_gain_interval(verdict, scale)}, {verdict.outcome}",
         )
 
 
@@ -141,13 +150,11 @@ def _gains(result: Comparison) -> Table:
     rows = [
         Row(
             capitalised(_BASELINES[key]),
-            [scale.change(it.gain), _gain_interval(it, scale.change), it.outcome],
+            [scale.change(it.gain), _gain_interval(it, scale), it.outcome],
         )
         for key, it in gains(result).items()
     ]
-    title = (
-        f"Gain of {shorten(result.selected, 40)} in {scale.title}" + " (points)" * scale.is_share
-    )
+    title = f"Gain of {shorten(result.selected, 40)} in {scale.change_title}"
     note = "Positive is better. Gains are corrected for having picked the winner."
     return Table(
         title, "Over", ["Gain", interval_title(result.confidence), "Verdict"], rows, [note]

@@ -97,7 +97,7 @@ def _outcome(test: PairedTest) -> Tone:
 
 def _answer(study: Study) -> tuple[str, Tone]:
     best, sets = shorten(study.best, 40), study.datasets
-    where = f"over {len(sets):,} data sets" if len(sets) > 1 else f"on {shorten(*sets, 40)}"
+    where = f"over {len(sets):,} data sets" if len(sets) > 1 else f"on {join_names(list(sets))}"
     error = f"{percent(study.mean[study.best].error)} {where}"
     if not study.tests:
         return f"The error of {best} is {error}.", "neutral"
