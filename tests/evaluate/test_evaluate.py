@@ -69,6 +69,12 @@ def test_an_absent_class_is_listed_and_not_averaged():
     assert "needs scores" in result.undefined["auc"]
 
 
+def test_rows_of_only_negatives_still_know_the_positive_class():
+    for result in (cf.evaluate([0, 0], [0, 0]), cf.evaluate(["0"], ["0"], positive="1")):
+        assert (result.positive, result.tnr) == ("1", 1)
+        assert {"tpr", "f1"} <= set(result.undefined)
+
+
 def test_rounded_probabilities_are_probabilities():
     result = cf.evaluate([0, 2], [[0.33, 0.33, 0.33], [0.17, 0.17, 0.67]], classes=[0, 1, 2])
     assert result.kind == "probabilities"
@@ -120,6 +126,7 @@ def test_own_labels_give_the_counts_and_scores_the_curves():
         pl.Series([0, None, 1, 0]),
         [0.2, np.nan, 0.8, 0.3],
         [0.2, None, 0.8, 0.3],
+        pd.DataFrame([[0.8, 0.2], [None, None], [0.2, 0.8], [0.7, 0.3]], dtype="Float64"),
         [[0.8, 0.2], [np.nan, np.nan], [0.2, 0.8], [0.7, 0.3]],
     ],
 )

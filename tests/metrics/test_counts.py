@@ -96,6 +96,7 @@ def test_rounding_of_weights_does_not_define_a_rate():
 
 def test_f1_needs_to_know_the_positive_class():
     assert metrics.f1([0, 1, 1], [1, 1, 1]) == 0.8
+    assert np.isnan([metrics.f1([0, 0], [0, 0]), metrics.f1(["a"], ["a"], positive="b")]).all()
     assert metrics.f1(list("abb"), list("bbb"), positive="a") == 0
     with pytest.raises(ClassifuseError, match="positive"):
         metrics.f1(list("abb"), list("bbb"))

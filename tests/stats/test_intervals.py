@@ -65,6 +65,12 @@ def test_auc_is_covered_with_a_few_positives_that_rank_well():
     assert np.mean([low <= truth <= high for low, high in intervals]) >= 0.93
 
 
+def test_a_rate_of_the_positive_class_is_close_to_wilson():
+    y, scores = model(400)
+    expected = stats.wilson_interval(np.sum(scores[y == 1] > 0.5), y.sum())
+    np.testing.assert_allclose(stats.bootstrap_interval("recall", y, scores), expected, atol=0.015)
+
+
 def test_seeds():
     y, scores = model(200)
     first, again, other = (
@@ -101,6 +107,7 @@ def test_coverage_with_a_rare_class():
         ("auc", {"n_resamples": 0}, "n_resamples"),
         ("auc", {"confidence": 95}, "confidence"),
         ("auc", {"groups": [1, 2]}, "groups"),
+        ("auc", {"random_state": -1}, "random_state"),
         ("cost", {}, "cost matrix"),
     ],
 )

@@ -123,7 +123,7 @@ def average_rates(tally: Tally) -> dict[str, dict[str, float]]:
     averages: dict[str, dict[str, float]] = {"macro": {}, "micro": {}, "weighted": {}}
     for name in RATES:
         part, whole = (counts[occurs] for counts in rate_parts(name, tally))
-        averages["macro"][name] = float(defined_mean(ratio(part, whole)))
+        averages["macro"][name] = float(macro(name, tally))
         averages["micro"][name] = float(ratio(part.sum(), whole.sum()))
         averages["weighted"][name] = float(defined_mean(ratio(part, whole), tally.actual[occurs]))
     return averages
@@ -141,12 +141,9 @@ def cost(tally: Tally) -> Floats:
     return ratio(tally.cost[..., 0], tally.total)
 
 
-def balanced_accuracy(tally: Tally) -> Floats:
-    return defined_mean(rate("tpr", tally))
-
-
-def macro_f1(tally: Tally) -> Floats:
-    return defined_mean(rate("f1", tally))
+def macro(name: str, tally: Tally) -> Floats:
+    """A rate's mean over the classes that occur and for which it is defined."""
+    return defined_mean(rate(name, tally), tally.actual + tally.predicted > 0)
 
 
 def mcc(tally: Tally) -> Floats:

@@ -10,8 +10,10 @@ from classifuse.arrays import Array, Bools, Floats, Ints
 from classifuse.distinct import Slots
 from classifuse.errors import ClassifuseError, listing
 from classifuse.labels import (
+    check_classes,
     check_discrete,
     code_slots,
+    conventional_pair,
     conventional_positive,
     match_labels,
     sort_slots,
@@ -32,6 +34,8 @@ def as_numbers(values: Any, name: str) -> Floats:
         array = np.asarray(values)
         if type(values) is not np.ndarray and np.ma.is_masked(values):
             array = np.where(values.mask, np.nan, array)
+        elif array.dtype == object and hasattr(values, "isna"):
+            array = np.where(values.isna(), np.nan, array)
         if array.dtype.kind in "cmM":
             raise TypeError(f"it holds {array.dtype}")
         return array if array.dtype == np.float32 else np.asarray(array, dtype=np.float64)
@@ -97,6 +101,16 @@ def find_positive(classes: Array, positive: Any = None) -> int | None:
     if positive is None:
         return conventional_positive(classes)
     return int(_find([positive], classes, "positive")[0])
+
+
+def with_other_class(seen: Array, positive: Any) -> Array:
+    """Where the rows happen to hold one class, add the positive one or its conventional partner."""
+    if len(seen) != 1:
+        return seen
+    if positive is not None and match_labels([positive], seen)[0] < 0:
+        return np.sort(check_classes([seen[0], positive]))
+    pair = conventional_pair(seen[0])
+    return seen if pair is None else pair
 
 
 def code_both(

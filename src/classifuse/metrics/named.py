@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
+from functools import partial
 
 import numpy as np
 
@@ -43,6 +44,11 @@ class Metric:
     def needs_scores(self) -> bool:
         return self.of_counts is None
 
+    @property
+    def one_sided(self) -> bool:
+        """Whether, with two classes, it matters which one is positive."""
+        return self.of_class is not None or self.area is AVERAGE_PRECISION
+
     def count(self, tally: Tally, positive: int | None) -> Floats:
         """The value of a metric that needs no scores."""
         assert self.of_counts is not None
@@ -64,16 +70,16 @@ class Metric:
 _TABLE = (
     Metric("accuracy", "accuracy", True, of_counts=counts.accuracy, of_row=predictions.right),
     Metric("error", "error", False, of_counts=counts.error, of_row=predictions.wrong),
-    Metric("balanced_accuracy", "balanced accuracy", True, of_counts=counts.balanced_accuracy),
+    Metric("balanced_accuracy", "balanced accuracy", True, of_counts=partial(counts.macro, "tpr")),
     Metric(
         "f1",
         "F1",
         True,
         why_undefined="The positive class is neither true nor predicted on any row.",
-        of_counts=counts.macro_f1,
+        of_counts=partial(counts.macro, "f1"),
         of_class="f1",
     ),
-    Metric("macro_f1", "macro F1", True, of_counts=counts.macro_f1),
+    Metric("macro_f1", "macro F1", True, of_counts=partial(counts.macro, "f1")),
     Metric(
         "mcc",
         "MCC",
@@ -116,7 +122,22 @@ _TABLE = (
     Metric("brier", "Brier score", False, bounds=(0.0, 2.0), of_row=predictions.row_brier),
 )
 METRICS = {metric.name: metric for metric in _TABLE}
+# A class's rates can have intervals and tests, but choose no model: a constant answer wins each.
+_RATES = {
+    name: Metric(
+        name,
+        name if name == "precision" else name.upper(),
+        name not in ("fpr", "fnr"),
+        why_undefined="No row counts toward this rate.",
+        of_counts=partial(counts.macro, name),
+        of_class=name,
+    )
+    for name in counts.PROPORTIONS
+}
 _OTHER_NAMES = {
+    "recall": "tpr",
+    "sensitivity": "tpr",
+    "specificity": "tnr",
     "roc_auc": "auc",
     "logloss": "log_loss",
     "brier_score": "brier",
@@ -124,24 +145,20 @@ _OTHER_NAMES = {
 }
 
 
-def get_metric(name: str) -> Metric:
+def get_metric(name: str, *, rates: bool = False) -> Metric:
     """The metric behind a name, in any letter case and with hyphens or underscores."""
     key = str(name).strip().lower().replace("-", "_").replace(" ", "_")
     key = _OTHER_NAMES.get(key, key)
-    if key not in METRICS:
-        raise ClassifuseError(f"There is no metric {name!r}. Choose from: {', '.join(METRICS)}.")
-    return METRICS[key]
+    known = METRICS | _RATES if rates else METRICS
+    if key not in known:
+        raise ClassifuseError(f"There is no metric {name!r}. Choose from: {', '.join(known)}.")
+    return known[key]
 
 
 def title_of(name: str) -> str:
     """How to print the name of a figure."""
-    if name in METRICS:
-        return METRICS[name].title
-    return (
-        name.upper()
-        if name in counts.RATES and len(name) == 3
-        else name.replace("top_", "top-").replace("_", " ")
-    )
+    known = METRICS | _RATES
+    return known[name].title if name in known else name.replace("top_", "top-").replace("_", " ")
 
 
 def score(name: str, rows: Predictions) -> float:

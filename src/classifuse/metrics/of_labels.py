@@ -16,6 +16,7 @@ from classifuse.metrics.inputs import (
     check_weights,
     code_both,
     find_positive,
+    with_other_class,
 )
 from classifuse.metrics.named import METRICS
 from classifuse.metrics.undefined import or_undefined
@@ -122,6 +123,9 @@ def expected_cost(y_true: ArrayLike, y_pred: ArrayLike, costs: Any, **options: A
 def f1(y_true: ArrayLike, y_pred: ArrayLike, positive: Any = None, **options: Any) -> float:
     """The F1 of the positive class. With more than two classes and none named, macro F1."""
     classes, tally = _tally(y_true, y_pred, **options)
+    if len(classes) == 1 and options.get("classes") is None:
+        options["classes"] = with_other_class(classes, positive)
+        classes, tally = _tally(y_true, y_pred, **options)
     index = find_positive(classes, positive)
     if index is None and len(classes) == 2:
         raise ClassifuseError(f"Which of {listing(classes)} is positive? Name it in `positive`.")

@@ -48,7 +48,7 @@ class Prepared(Protocol):
 
 def prepare(name: str, rows: Predictions, units: Units) -> Prepared:
     """Do all the work that does not depend on the resample."""
-    metric = get_metric(name)
+    metric = get_metric(name, rates=True)
     if reason := metric.lacks(rows):
         raise ClassifuseError(f"There is no {metric.title} here. {reason}")
     if metric.area:

@@ -16,6 +16,7 @@ from classifuse.metrics.inputs import (
     check_weights,
     code_both,
     find_positive,
+    with_other_class,
 )
 from classifuse.metrics.predictions import Predictions
 from classifuse.metrics.scores import Kind, Scores, check_kind, check_scores, unscored_rows
@@ -76,6 +77,9 @@ def read(
         check_rows(len(truth.index), len(given.index), "the prediction")
         used = truth.used(), _decided_slots(given, truth)
         known, true_codes, codes = code_both(truth, given, used, classes)
+        if classes is None and len(known) == 1:
+            both = with_other_class(known, positive)
+            known, true_codes, codes = code_both(truth, given, used, both)
         decisions, undecided = _decisions(given, codes)
         rows = Predictions(
             true_codes.take(truth.index),
@@ -188,7 +192,7 @@ def _as_labels(
         return find_slots(predicted, "The prediction")
     try:
         head = np.asarray(predicted[:1000] if hasattr(predicted, "__getitem__") else predicted)
-    except (ValueError, TypeError) as error:
+    except (ValueError, TypeError, LookupError) as error:
         raise ClassifuseError(f"The prediction is not a column or a table: {error}") from error
     if threshold is not None or (head.ndim > 1 and head.shape[1] > 1):
         return None

@@ -10,13 +10,17 @@ from classifuse.arrays import Array, Bools, Floats, Ints
 from classifuse.distinct import Slots
 from classifuse.errors import ClassifuseError, listing
 from classifuse.labels import (
-    check_classes,
     code_slots,
-    conventional_pair,
     loose_spelling,
     match_labels,
 )
-from classifuse.metrics.inputs import as_numbers, check_rows, column_names, find_positive
+from classifuse.metrics.inputs import (
+    as_numbers,
+    check_rows,
+    column_names,
+    find_positive,
+    with_other_class,
+)
 from classifuse.parallel import map_threads, row_blocks
 
 Kind: TypeAlias = Literal["probabilities", "supports", "logits"]
@@ -96,8 +100,8 @@ def check_scores(
     declared = classes is not None
     seen, codes = code_slots(truth, truth.used(), classes, name="y_true")
     known = seen
-    if not declared and len(known) == 1 and values[0].size <= 2:
-        known = _with_other_class(known, positive, names)
+    if not declared and values[0].size <= 2 and len(names or ()) < 2:
+        known = with_other_class(known, positive)
     if names is not None and not declared and len(names) > len(known):
         known = _classes_of_columns(names, known)
     if known is not seen:
@@ -258,20 +262,11 @@ def _classes_of_columns(names: list[Any], seen: Array) -> Array:
         return seen
 
 
-def _with_other_class(lone: Array, positive: Any, names: list[Any] | None) -> Array:
-    """Both classes, where the truth happens to hold just one."""
-    if positive is not None and match_labels([positive], lone)[0] < 0:
-        return np.sort(check_classes([lone[0], positive]))
-    pair = conventional_pair(lone[0])
-    return lone if pair is None or (names is not None and len(names) > 1) else pair
-
-
 def _owner(classes: Array, positive: Any, names: list[Any] | None) -> int:
     """The class of a single score: the one its column names, `positive`, or the usual one."""
     named = -1 if names is None else int(match_columns(names, classes)[0])
     owner = named if named >= 0 else find_positive(classes, positive)
     if owner is None:
-        raise ClassifuseError(
-            f"Which of the classes {listing(classes)} is the score for? Name it in `positive`."
-        )
+        remedy = "Give a score for each." if len(classes) > 2 else "Name it in `positive`."
+        raise ClassifuseError(f"Which of the classes {listing(classes)} is the score for? {remedy}")
     return owner

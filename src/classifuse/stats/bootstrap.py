@@ -26,7 +26,7 @@ from classifuse.stats.intervals import (
     t_quantile,
     wilson,
 )
-from classifuse.stats.resamples import code_groups, resampled
+from classifuse.stats.resamples import code_groups, resampled, seed_of
 
 
 def bootstrap_interval(
@@ -46,9 +46,9 @@ def bootstrap_interval(
     `predicted` and the options (`classes`, `kind`, `sample_weight`, `costs`, ...) are those of
     `evaluate`. Both ends are NaN where the metric is undefined.
     """
-    named = get_metric(metric)
+    named = get_metric(metric, rates=True)
     rows = read_for(named, y_true, predicted, positive, **options)
-    seed = np.random.SeedSequence(random_state)
+    seed = seed_of(random_state)
     design = Design(rows, code_groups(groups, len(rows)), confidence, n_resamples, seed)
     if named.area:
         return area_bootstrap(named, influences([named.area], rows)[0], design)
@@ -75,9 +75,8 @@ def read_for(
 
 
 def needs_positive(metric: Metric, rows: Predictions) -> bool:
-    """With two classes, these names mean the positive class's figure, never a mean of both."""
-    one_sided = metric.name in ("f1", "average_precision")
-    return one_sided and rows.n_classes == 2 and rows.positive is None
+    """With two classes, some names mean the positive class's figure, never a mean of both."""
+    return metric.one_sided and rows.n_classes == 2 and rows.positive is None
 
 
 def count_bootstrap(metrics: Sequence[Metric], design: Design) -> list[Interval]:

@@ -17,7 +17,7 @@ from classifuse.metrics.undefined import Undefined
 from classifuse.stats.bootstrap import read_for
 from classifuse.stats.delong import independent_moves
 from classifuse.stats.intervals import NO_INTERVAL, Interval, freedom_of, normal_quantile
-from classifuse.stats.resamples import code_groups, make_units, resampled
+from classifuse.stats.resamples import code_groups, make_units, resampled, seed_of
 
 _NO_SPREAD = "The difference is the same everywhere, so there is no spread to judge it by."
 
@@ -109,9 +109,9 @@ def paired_bootstrap(
     **options: Any,
 ) -> Comparison:
     """Test any named metric: a t-test whose standard error comes from shared resamples."""
-    named = get_metric(metric)
+    named = get_metric(metric, rates=True)
     both = _read_both(named, y_true, a, b, positive, **options)
-    rng = np.random.default_rng(random_state)
+    rng = np.random.default_rng(seed_of(random_state))
     units = make_units(len(both[0]), groups, rng)
     first, second = (prepare(named.name, rows, units) for rows in both)
 
@@ -191,7 +191,7 @@ def _read_both(
     metric: Metric, y_true: ArrayLike, a: Any, b: Any, positive: Any = None, **options: Any
 ) -> tuple[Predictions, Predictions]:
     first, second = (read_for(metric, y_true, each, positive, **options) for each in (a, b))
-    if metric.name in ("f1", "average_precision") and first.positive != second.positive:
+    if metric.one_sided and first.positive != second.positive:
         raise ClassifuseError(
             "The two models differ in their positive class. Name it in `positive`."
         )

@@ -78,6 +78,15 @@ def resampled(
     return np.concatenate([statistic(draw_resamples(n_units, size, rng)) for size in sizes])
 
 
+def seed_of(random_state: int | None) -> np.random.SeedSequence:
+    try:
+        return np.random.SeedSequence(random_state)
+    except (TypeError, ValueError) as error:
+        raise ClassifuseError(
+            f"random_state must be None or a whole number from 0 up, not {random_state!r}."
+        ) from error
+
+
 def check_resamples(n_resamples: int) -> None:
     if not FEWEST_RESAMPLES <= n_resamples <= MOST_RESAMPLES:
         raise ClassifuseError(

@@ -19,7 +19,7 @@ from classifuse.metrics.undefined import Undefined
 from classifuse.stats.design import Design
 from classifuse.stats.figures import Figures, count_figures
 from classifuse.stats.intervals import normal_quantile
-from classifuse.stats.resamples import check_resamples, code_groups
+from classifuse.stats.resamples import check_resamples, code_groups, seed_of
 from classifuse.stats.score_figures import add_score_figures
 from classifuse.workflows.evaluation import Evaluation, Mistake
 
@@ -138,7 +138,7 @@ def _evaluate(
     normal_quantile(confidence)  # Refuses a confidence out of range.
     check_resamples(n_resamples)
     rows = reading.rows
-    whole = Design(rows, groups, confidence, n_resamples, np.random.SeedSequence(random_state))
+    whole = Design(rows, groups, confidence, n_resamples, seed_of(random_state))
     decided = whole.without(reading.undecided)
     scored = decided if reading.unscored is reading.undecided else whole.without(reading.unscored)
     figures = count_figures(decided, NO_ROWS if reading.has_decisions else NO_SCALE)
@@ -204,9 +204,7 @@ def _how_read(
         return []
     notes = []
     if reading.rows.probabilities is None:
-        notes.append(
-            "The score runs past 1 and is never negative, so it was used only to rank rows."
-        )
+        notes.append("The score is neither a probability nor a logit, so it only ranks the rows.")
     elif reading.kind != stated:
         notes.append(_READ_AS[reading.kind])
     if own_labels:
