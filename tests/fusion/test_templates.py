@@ -78,11 +78,16 @@ def test_each_template_is_the_mean_of_the_rows_nearest_to_it(count):
 
 
 @pytest.mark.parametrize("rows", [600, 12_000])
-def test_clusters_are_as_tight_as_scikit_learns(rows):
+@pytest.mark.parametrize(("name", "seeds"), [("mudt", "random"), ("soft-knt", "k-means++")])
+def test_clusters_are_as_tight_as_scikit_learns(rows, name, seeds):
     values, y = pool(rows, classes=2)
-    mudt, own = fitted("mudt", values, y), values[y == 0]
+    mudt, own = fitted(name, values, y), values[y == 0]
     ours = (distances(own, mudt.templates_[:20]).min(axis=1) ** 2).sum()
-    assert ours < 1.08 * KMeans(20, random_state=0).fit(own.reshape(len(own), -1)).inertia_
+    assert (
+        ours
+        < 1.08
+        * KMeans(20, init=seeds, n_init=1, random_state=0).fit(own.reshape(len(own), -1)).inertia_
+    )
     assert_allclose(mudt.template_weights_[:20] @ mudt.templates_[:20, 0], own[:, 0].sum(axis=0))
 
 
@@ -238,7 +243,7 @@ def test_the_rule_gives_the_published_k(shared_data, name, compactness, separati
 def test_cross_validation_takes_the_k_with_least_held_out_error(groups, monkeypatch):
     folds, cluster = [], Clustering.templates
 
-    def record(self, per_class, rows=None):
+    def record(self, per_class, rows=None, spread=False):
         folds.append((rows, cluster(self, per_class, rows)))
         return folds[-1][1]
 

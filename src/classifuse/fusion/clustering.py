@@ -16,6 +16,7 @@ from classifuse.kernels.distances import TILE, empty_panels
 from classifuse.parallel import map_threads, row_blocks
 
 _SAMPLE_PER_CLUSTER = 128  # More rows than this place the centres no better.
+_TRIALS = 4
 _ROUNDS = 100
 _ROUNDS_ON_A_SAMPLE = 15  # Later rounds would only fit the sample's noise.
 _BLOCK_CELLS = 2**17
@@ -103,16 +104,21 @@ class Clustering:
             rows = np.lexsort([*groups, self.weights, keys])
         return rows if len(rows) <= size else rows[np.arange(size) * len(rows) // size]
 
-    def templates(self, per_class: int, rows: Ints | None = None) -> Templates:
-        """Cluster each class of these rows, by default of all."""
+    def templates(
+        self, per_class: int, rows: Ints | None = None, *, spread: bool = False
+    ) -> Templates:
+        """Cluster each class of these rows, by default of all.
+
+        The seeds are random rows, or with `spread` those of k-means++. That spends centres on a
+        class's outliers, the rows that the members got wrong. Such templates help where a
+        template's size weighs its vote, and otherwise claim the rows of other classes.
+        """
         if per_class == 1 and rows is None:
             return self._means
         classes = self._by_class(np.arange(len(self.codes)) if rows is None else rows)
         means = self._means if rows is None else self._class_means(classes)
         keys = self.keys
-        draws = np.random.default_rng(self.seed).random(
-            (min(per_class, max(map(len, classes))), TILE)
-        )
+        draws = np.random.default_rng(self.seed).random((min(per_class, len(keys)), _TRIALS))
         cells = np.arange(self._flat.shape[1], dtype=np.uint32).reshape(self._shape)
         columns = cells[:, np.argsort(self.class_ranks)].ravel()
 
@@ -123,7 +129,7 @@ class Clustering:
             if len(distinct) > per_class:
                 points = _Points(self._flat, own[distinct], columns, mean)
                 totals = np.bincount(labels, weights).astype(float)
-                labels = _cluster_labels(points, keys[points.rows], totals, draws)[labels]
+                labels = _cluster_labels(points, keys[points.rows], totals, draws, spread)[labels]
             centres = group_means(self._flat, own, labels, weights, min(per_class, len(distinct)))
             sizes = np.bincount(labels, weights).astype(float)
             return np.where(np.isnan(centres), mean, centres), sizes
@@ -160,7 +166,7 @@ class _Points(NamedTuple):
     columns: Array
     mean: Floats
 
-    def gather(self, chosen: Ints | slice) -> Floats:
+    def gather(self, chosen: Ints) -> Floats:
         rows = self.rows[chosen]
         points = np.empty((-(-len(rows) // TILE) * TILE, len(self.columns)), np.float32)
         points[len(rows) :] = 0
@@ -170,24 +176,28 @@ class _Points(NamedTuple):
         return points
 
 
-def _cluster_labels(points: _Points, keys: Array, weights: Floats, draws: Floats) -> Ints:
+def _cluster_labels(
+    points: _Points, keys: Array, weights: Floats, draws: Floats, spread: bool
+) -> Ints:
     """Run k-means on a sample of the points, then give every other point its nearest centre."""
-    n_centres, size = len(draws), _SAMPLE_PER_CLUSTER * len(draws)
-    weights = weights / weights.max()
-    panels = empty_panels(n_centres, len(points.columns))
-    labels = np.empty(len(keys), np.intp)
-    if len(keys) <= size:
-        kmeans.cluster(points.gather(slice(None)), weights, draws, _ROUNDS, panels, labels)
-        return labels
-
+    n_centres = len(draws)
     # Priority sampling (Duffield, Lund and Thorup 2007), with each hash as the random number.
+    weights = weights / weights.max()
     priorities = weights / ((keys + 1.0) / 2.0**64)
-    threshold = np.partition(priorities, -size - 1)[-size - 1]
+    size = _SAMPLE_PER_CLUSTER * n_centres
+    threshold = np.partition(priorities, -size)[-size] if len(keys) > size else 0.0
     in_sample = priorities >= threshold
     sample, others = np.flatnonzero(in_sample), np.flatnonzero(~in_sample)
-    weights = np.maximum(weights[sample], threshold)
-    found = np.empty(len(sample), np.intp)
-    kmeans.cluster(points.gather(sample), weights, draws, _ROUNDS_ON_A_SAMPLE, panels, found)
+    sampled, weights = points.gather(sample), np.maximum(weights[sample], threshold)
+    if spread:
+        seeds = kmeans.spread_seeds(sampled, weights, draws)
+    else:
+        seeds = np.argsort(-priorities[sample])[:n_centres]
+
+    panels = empty_panels(n_centres, len(points.columns))
+    labels, found = np.empty(len(keys), np.intp), np.empty(len(sample), np.intp)
+    rounds = _ROUNDS_ON_A_SAMPLE if len(others) else _ROUNDS
+    kmeans.cluster(sampled, weights, seeds, rounds, panels, found)
     labels[sample] = found
     for block in row_blocks(len(others), max(TILE, _BLOCK_CELLS // len(points.columns))):
         chosen = others[block]

@@ -47,7 +47,7 @@ class SoftNearestTemplates(TemplateFuser):
         self.k = k
 
     def _fit(self, training: Training) -> None:
-        clustering = self._fit_templates(training, self.templates_per_class)
+        clustering = self._fit_templates(training, self.templates_per_class, spread=True)
         count = len(self.templates_)
         self.k_ = min(_NEIGHBOURS, count) if self.k is None else self._check_k(self.k)
 

@@ -65,10 +65,12 @@ class TemplateFuser(NeighbourFuser):
             classes = np.where(indices < 0, np.array(None), classes)
         return NearestTemplates(indices, classes, pairs[:, :, 1])
 
-    def _fit_templates(self, training: Training, per_class: int) -> Clustering:
+    def _fit_templates(
+        self, training: Training, per_class: int, *, spread: bool = False
+    ) -> Clustering:
         check_count(per_class, "templates_per_class")
         clustering = Clustering(training, self.random_state, self.n_jobs)
-        templates = clustering.templates(int(per_class))
+        templates = clustering.templates(int(per_class), spread=spread)
         self.templates_, self.template_codes_, self.template_weights_ = templates
         self._index_points()
         return clustering

@@ -9,16 +9,29 @@ from classifuse.kernels.distances import PANEL, TILE, store_tile, tile_distances
 
 @kernel()
 def fingerprints(values: Floats, multipliers: Array, keys: Array) -> None:
-    """Hash each row to 64 bits, with one odd multiplier for each column."""
+    """Hash each row to 64 bits, with one odd multiplier for each column.
+
+    The upper half depends only on the row rounded to float32, so that rows sort alike in either
+    precision.
+    """
     for row in range(len(values)):
-        key = np.uint64(0)
+        coarse = fine = np.uint64(0)
         for column in range(values.shape[1]):
-            value = np.float64(values[row, column]) + 0.0  # Adding zero turns -0.0 into 0.0.
-            bits = np.float64(value if value == value else np.inf).view(np.uint64)
-            key += (bits ^ (bits >> np.uint64(32)) ^ np.uint64(1)) * multipliers[column]
-        for _ in range(2):
-            key = (key ^ (key >> np.uint64(31))) * np.uint64(0xBF58476D1CE4E5B9)
-        keys[row] = key
+            value = values[row, column]
+            # Adding zero turns -0.0 into 0.0.
+            value = value + values.dtype.type(0) if value == value else values.dtype.type(np.inf)
+            rounded = np.float32(value)
+            lost = np.float64(value).view(np.uint64) ^ np.float64(rounded).view(np.uint64)
+            coarse += np.uint64(np.float32(rounded).view(np.uint32)) * multipliers[column]
+            fine += (lost ^ lost >> np.uint64(32)) * multipliers[column]
+        keys[row] = _scramble(coarse) ^ _scramble(fine) >> np.uint64(32)
+
+
+@kernel()
+def _scramble(key: np.uint64) -> np.uint64:
+    for _ in range(3):
+        key = (key ^ key >> np.uint64(31)) * np.uint64(0xBF58476D1CE4E5B9)
+    return key
 
 
 @kernel()
@@ -83,15 +96,19 @@ def assign(points: Floats, panels: Floats, n_centres: int, labels: Ints, squares
 
 @kernel()
 def cluster(
-    points: Floats, weights: Floats, draws: Floats, most_rounds: int, panels: Floats, labels: Ints
+    points: Floats, weights: Floats, seeds: Ints, most_rounds: int, panels: Floats, labels: Ints
 ) -> None:
-    """Lloyd's algorithm from greedy k-means++ seeds. No cluster is left empty.
+    """Lloyd's algorithm from the points at `seeds`. No cluster is left empty.
 
-    `draws` holds (centres, TILE) uniform numbers. The centres are written to `panels`.
+    The centres are written to `panels`.
     """
-    n_points, n_columns, n_centres = len(weights), points.shape[1], len(draws)
+    n_points, n_columns, n_centres = len(weights), points.shape[1], len(seeds)
     squares = np.empty(n_points, np.float32)
-    _seed(points, weights, draws, panels, squares)
+    for centre in range(n_centres):
+        for column in range(n_columns):
+            panels[centre // PANEL * n_columns + column, centre % PANEL] = points[
+                seeds[centre], column
+            ]
     previous = np.empty(n_points, np.intp)
     sums = np.zeros((n_centres, n_columns))
     totals = np.zeros(n_centres)
@@ -120,46 +137,36 @@ def cluster(
 
 
 @kernel(fastmath=REORDER)
-def _seed(points: Floats, weights: Floats, draws: Floats, panels: Floats, squares: Floats) -> None:
-    """Draw candidates by weight × squared distance, and keep the one that leaves least of that."""
-    n_points, n_columns = len(weights), points.shape[1]
-    trials = np.empty((TILE, n_points), np.float32)
-    tile = np.empty((TILE, PANEL), np.float32)
-    candidates = np.empty((TILE, n_columns), np.float32)
-    by_column = np.zeros((-(-n_points // PANEL) * n_columns, PANEL), np.float32)
-    remaining = 0.0
-    for index in range(n_points):
-        squares[index] = 1
-        remaining += weights[index]
-        for column in range(n_columns):
-            by_column[index // PANEL * n_columns + column, index % PANEL] = points[index, column]
+def spread_seeds(points: Floats, weights: Floats, draws: Floats) -> Ints:
+    """Greedy k-means++ (Arthur and Vassilvitskii 2007), from (seeds, trials) uniform numbers.
 
-    for centre in range(len(draws)):
-        for trial in range(TILE):
-            index, left = 0, draws[centre, trial] * remaining - weights[0] * squares[0]
-            while left >= 0 and index < n_points - 1:
-                index += 1
-                left -= weights[index] * squares[index]
-            for column in range(n_columns):
-                candidates[trial, column] = points[index, column]
-        for first in range(0, n_points, PANEL):
-            sums = tile_distances(candidates, 0, by_column, by_column, False, first // PANEL)
-            store_tile(sums, tile, 0, 0)
-            for trial in range(TILE):
-                for lane in range(min(PANEL, n_points - first)):
-                    at = np.uint64(first + lane)
-                    trials[trial, at] = min(tile[trial, lane], squares[at] if centre else np.inf)
-        best, remaining = 0, np.inf
-        for trial in range(TILE):
+    Candidates are drawn by weight × squared distance; the one that leaves least of that is kept.
+    """
+    n_points = len(weights)
+    seeds = np.zeros(len(draws), np.intp)
+    squares, trial, best = np.ones(n_points), np.empty(n_points), np.empty(n_points)
+    remaining = 0.0
+    for weight in weights:
+        remaining += weight
+    for seed in range(len(draws)):
+        least = np.inf
+        for draw in draws[seed]:
+            candidate, left = 0, draw * remaining - weights[0] * squares[0]
+            while left >= 0 and candidate < n_points - 1:
+                candidate += 1
+                left -= weights[candidate] * squares[candidate]
             total = 0.0
             for index in range(n_points):
-                total += weights[index] * trials[trial, index]
-            if total < remaining:
-                best, remaining = trial, total
-        for index in range(n_points):
-            squares[index] = trials[best, index]
-        for column in range(n_columns):
-            panels[centre // PANEL * n_columns + column, centre % PANEL] = candidates[best, column]
+                square = np.float32(0)
+                for column in range(points.shape[1]):
+                    gap = points[index, column] - points[candidate, column]
+                    square += gap * gap
+                trial[index] = min(square, squares[index]) if seed else square
+                total += weights[index] * trial[index]
+            if total < least:
+                seeds[seed], least, best, trial = candidate, total, trial, best
+        remaining, squares, best = least, best, squares
+    return seeds
 
 
 @kernel()
