@@ -7,6 +7,7 @@ from classifuse.io.options import ReadOptions
 from classifuse.io.pool.opening import Fitted, open_sheets
 from classifuse.io.pool.plausibility import check_paired
 from classifuse.io.pool.pool import Pool
+from classifuse.io.tables.arrow import release_memory
 from classifuse.profiles import Profiles, ScoreKind
 
 
@@ -32,6 +33,7 @@ def read_predictions(
     with_truth = labels is not None or fitted is None
     pool = Pool(open_sheets(sources, labels, settings, fitted, with_truth), settings, fitted)
     (profiles,) = _profiles(pool, settings)
+    release_memory()
     return profiles
 
 

@@ -15,6 +15,7 @@ from classifuse.io.pool.notes import describe_pool
 from classifuse.io.pool.opening import Fitted, Opened, Place
 from classifuse.io.pool.rows import Rows
 from classifuse.io.pool.sheets import Sheet, agree_on_ids
+from classifuse.io.tables.arrow import release_memory
 from classifuse.labels import match_labels
 from classifuse.parallel import map_threads
 
@@ -86,6 +87,7 @@ def _scan_all(opened: Opened, memory: float) -> dict[tuple[Sheet, str | None], F
         wanted[opened.labels] = {None: None}
     agree_on_ids(list(wanted))
     scanned = map_threads(lambda s: scan(s, memory / len(wanted), list(wanted[s])), list(wanted))
+    release_memory()
     return {(feed.sheet, feed.value): feed for feeds in scanned for feed in feeds}
 
 

@@ -1,7 +1,7 @@
 """One block of aligned rows, as NumPy arrays."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -16,7 +16,9 @@ from classifuse.io.pool.sheets import Part
 from classifuse.io.tables.arrow import encode, to_numpy, to_values
 from classifuse.io.targets import as_codes_or_names
 from classifuse.metrics.scores import to_probabilities
-from classifuse.parallel import map_threads
+from classifuse.parallel import map_threads, row_blocks
+
+_PIECE_CELLS = 2**16  # Of one member at a time, so that working copies stay small.
 
 
 @dataclass(frozen=True)
@@ -129,10 +131,12 @@ class Rows:
         shape = (len(self), len(entries), len(self.classes))
         values = np.empty(shape, np.float32 if single else np.float64)
 
-        def fill(member: int) -> None:
-            values[:, member] = self._supports(entries[member])
+        def fill(rows: slice) -> None:
+            piece = replace(self, parts=[part[rows] for part in self.parts])
+            for member, entry in enumerate(entries):
+                values[rows, member] = piece._supports(entry)
 
-        map_threads(fill, range(len(entries)))
+        map_threads(fill, row_blocks(len(self), max(64, _PIECE_CELLS // len(self.classes))))
         return values
 
     def _supports(self, entry: Entry) -> Floats:

@@ -34,6 +34,16 @@ def to_numpy(column: Column, missing: float = np.nan) -> Array:
     return np.where(to_numpy(column.is_null()), missing, values) if column.null_count else values
 
 
+def allocate(size: int, dtype: np.dtype[Any]) -> Array:
+    """An empty array in Arrow's memory. NumPy's would stay with the threads that once used it."""
+    return np.frombuffer(pa.allocate_buffer(size * dtype.itemsize), dtype)
+
+
+def release_memory() -> None:
+    """Give back what Arrow has freed, which NumPy could not use otherwise."""
+    pa.default_memory_pool().release_unused()
+
+
 def whole(column: Column) -> Column:
     """One array, from a column that may be in pieces."""
     if not isinstance(column, pa.ChunkedArray):

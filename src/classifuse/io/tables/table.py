@@ -5,6 +5,7 @@ from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, field
+from threading import current_thread, main_thread
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -13,7 +14,7 @@ import pyarrow as pa
 from classifuse.arrays import Floats, Ints
 from classifuse.errors import ClassifuseError, listing
 from classifuse.io.tables import cells
-from classifuse.io.tables.arrow import Column, whole
+from classifuse.io.tables.arrow import Column, allocate, whole
 from classifuse.labels import loose_spelling
 from classifuse.limits import MAX_CLASSES, MAX_COLUMNS, check_limit
 
@@ -78,7 +79,9 @@ class Table:
     def chunks(self, columns: Sequence[int]) -> Iterator[Chunk]:
         """Read these columns from the first row to the last."""
         try:
-            yield from _read_ahead(self.read(list(dict.fromkeys(columns))))
+            chunks = self.read(list(dict.fromkeys(columns)))
+            # On any other thread, files are being read side by side, and the cores are busy.
+            yield from _read_ahead(chunks) if current_thread() is main_thread() else chunks
         except (pa.ArrowException, OSError) as error:
             raise unreadable(self.name, error) from error
 
@@ -156,8 +159,9 @@ class Table:
             row, place = np.argwhere(wrong.reshape(len(columns), -1).T)[0]
             cell = cells.as_text(pieces[place])[int(row)].as_py()
             raise self.not_a_number(chunk.rows[row], columns[place], cell)
-        dtype = np.float32 if values.itemsize <= 4 else np.float64
-        return np.array(values.reshape(len(columns), -1).T, dtype, order="C")
+        matrix = allocate(len(values), values.dtype).reshape(-1, len(columns))
+        matrix[:] = values.reshape(len(columns), -1).T
+        return matrix
 
     def not_a_number(self, row: int, column: int, cell: str, remedy: str = "") -> ClassifuseError:
         start = f"{self.name}, row {row}: {self.title(column)} holds {listing([cell[:60]])}"
