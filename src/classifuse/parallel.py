@@ -46,13 +46,19 @@ def map_threads(
 
 def map_tasks(
     function: Callable[..., Output],
-    arguments: Sequence[tuple[object, ...]],
+    arguments: Iterable[tuple[object, ...]],
     n_jobs: int | None = None,
     *,
     prefer: str = "processes",
     progress: Progress | None = None,
 ) -> Iterator[Output]:
-    """Yield `function(*each)` in order, from joblib's active backend, which may be Dask."""
+    """Yield `function(*each)` in order, from joblib's active backend, which may be Dask.
+
+    Arguments are drawn only a little ahead of the work, unless `progress` needs their count.
+    """
+    if progress:
+        arguments = list(arguments)
+        total = len(arguments)
     outputs: Iterable[Output]
     if n_jobs == 1:  # Dask ignores n_jobs, and would send a task's inner work out again.
         outputs = (function(*each) for each in arguments)
@@ -65,7 +71,7 @@ def map_tasks(
         outputs = run(delayed(_call)(function, each) for each in arguments)
     for done, output in enumerate(outputs, start=1):
         if progress:
-            progress(done, len(arguments))
+            progress(done, total)
         yield output
 
 

@@ -2,7 +2,6 @@
 
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
-from itertools import islice
 from typing import NamedTuple
 
 import numpy as np
@@ -18,8 +17,16 @@ from classifuse.resampling import Split, gather
 from classifuse.workflows.apply import Decisions, decide
 from classifuse.workflows.scoring import Answers
 
+_HELD_CELLS = 2**24
 _WITHHELD_CELLS = 2 * 10**7  # Bounds the work of predicting once more for every member.
 _FEWEST_WITHHELD_ROWS = 2_000
+
+
+class Rows(NamedTuple):
+    """One side of a fold."""
+
+    profiles: Profiles
+    features: Floats | None
 
 
 class Run(NamedTuple):
@@ -43,26 +50,30 @@ class Contest:
     def runs(
         self, fusers: Mapping[str, Fuser], progress: Progress | None = None
     ) -> Iterator[tuple[str, Run]]:
-        """One method at a time, so that only a few methods' predictions are ever in memory."""
+        """Each method's run. Only as many methods' predictions as fit a budget are held at once."""
         # Members are chosen anew in each fold, or the choice would have seen the scored rows.
         kept = [self._kept(split.train) for split in self.splits]
-        tasks = [
-            (name, self._copy(fuser, 1), self.profiles, self.features, split, members)
-            for name, fuser in fusers.items()
-            for split, members in zip(self.splits, kept, strict=True)
-        ]
-        outputs = map_tasks(_run_fold, tasks, self.n_jobs, prefer="threads", progress=progress)
-        for name in fusers:
-            fitted, answers = zip(*islice(outputs, len(self.splits)), strict=True)
-            parts = (gather(part, self.splits).values for part in zip(*answers, strict=True))
-            yield name, Run(Answers(*parts), list(fitted))
-        next(outputs, None)  # Lets joblib close its pool.
+        one_method = sum(len(split.test) for split in self.splits) * self.profiles.shape[2]
+        at_once = max(1, max(_HELD_CELLS, self.profiles.values.size) // one_method)
+        names, n_folds = list(fusers), len(self.splits)
+        for start in range(0, len(names), at_once):
+            heat = {name: fusers[name] for name in names[start : start + at_once]}
+            outputs = []
+            for output in map_tasks(
+                _run_fold, self._tasks(heat, kept), self.n_jobs, prefer="threads"
+            ):
+                outputs.append(output)
+                if progress:
+                    progress(start * n_folds + len(outputs), len(names) * n_folds)
+            for position, name in enumerate(heat):
+                fitted, answers = zip(*outputs[position :: len(heat)], strict=True)
+                parts = (gather(part, self.splits).values for part in zip(*answers, strict=True))
+                yield name, Run(Answers(*parts), list(fitted))
 
     def refit(self, fuser: Fuser) -> Fuser:
         """The fuser fitted on all the rows."""
-        kept = self._kept(slice(None))
-        profiles = self.profiles if kept is None else self.profiles.keep_members(kept)
-        model = self._copy(fuser, self.n_jobs).fit(profiles, features=self.features)
+        profiles, features = self._take(slice(None), self._kept(slice(None)))
+        model = self._copy(fuser, self.n_jobs).fit(profiles, features=features)
         model.set_params(n_jobs=fuser.n_jobs)  # This machine's cores say nothing of the next one's.
         return model
 
@@ -72,7 +83,7 @@ class Contest:
         wanted = max(_FEWEST_WITHHELD_ROWS, _WITHHELD_CELLS // (n_members**2 * n_classes))
         rng = np.random.default_rng(self.random_state)
         tests = [rng.permutation(s.test)[: max(1, wanted // len(self.splits))] for s in self.splits]
-        parts = [_take(self.profiles, self.features, rows) for rows in tests]
+        parts = [self._take(rows) for rows in tests]
 
         def withholding(member: int | None) -> Answers:
             answers = []
@@ -85,6 +96,21 @@ class Contest:
 
         return np.concatenate(tests), map(withholding, [None, *range(n_members)])
 
+    def _tasks(
+        self, fusers: Mapping[str, Fuser], kept: Sequence[list[int] | None]
+    ) -> Iterator[tuple[object, ...]]:
+        """Fold by fold, so that the methods share one copy of a fold's rows."""
+        for split, members in zip(self.splits, kept, strict=True):
+            training, test = self._take(split.train, members), self._take(split.test)
+            for name, fuser in fusers.items():
+                yield f"{name} in fold {split.fold + 1}", self._copy(fuser, 1), training, test
+            del training, test
+
+    def _take(self, rows: Array | slice, members: list[int] | None = None) -> Rows:
+        profiles = self.profiles[rows]
+        features = None if self.features is None else self.features[rows]
+        return Rows(profiles if members is None else profiles.keep_members(members), features)
+
     def _copy(self, fuser: Fuser, n_jobs: int | None) -> Fuser:
         copy: Fuser = seeded_copy(fuser, self.random_state).set_params(n_jobs=n_jobs)
         return copy
@@ -95,24 +121,9 @@ class Contest:
         return choose_members(self.profiles[rows], self.max_members, self.random_state)
 
 
-def _run_fold(
-    name: str,
-    fuser: Fuser,
-    profiles: Profiles,
-    features: Floats | None,
-    split: Split,
-    kept: list[int] | None,
-) -> tuple[Fuser, Decisions]:
-    training, training_features = _take(profiles, features, split.train)
+def _run_fold(title: str, fuser: Fuser, training: Rows, test: Rows) -> tuple[Fuser, Decisions]:
     try:
-        training = training if kept is None else training.keep_members(kept)
-        fuser.fit(training, features=training_features)
+        fuser.fit(training.profiles, features=training.features)
     except ClassifuseError as error:
-        raise ClassifuseError(f"Cannot fit {name} in fold {split.fold + 1}: {error}") from error
-    return fuser, decide(fuser, *_take(profiles, features, split.test))
-
-
-def _take(
-    profiles: Profiles, features: Floats | None, rows: Array
-) -> tuple[Profiles, Floats | None]:
-    return profiles[rows], None if features is None else features[rows]
+        raise ClassifuseError(f"Cannot fit {title}: {error}") from error
+    return fuser, decide(fuser, *test)
