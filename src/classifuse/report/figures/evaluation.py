@@ -147,7 +147,7 @@ def _evaluation(result: Evaluation | Comparison) -> Evaluation:
 
 def _part(shown: int, result: Evaluation) -> str:
     total = len(result.classes)
-    return f" ({shown} of {total:,} classes)" if shown < total else ""
+    return f" ({shown} most confused of {total:,} classes)" if shown < total else ""
 
 
 def _draw_curves(result: Evaluation, area: str, ax: Axes | None) -> tuple[Axes, list[Curves]]:

@@ -5,15 +5,7 @@ from collections.abc import Iterator, Mapping
 
 from classifuse.metrics import get_metric
 from classifuse.report.numbers import Scale, interval_title, percent, span
-from classifuse.report.summaries.parts import (
-    KeyFigure,
-    Row,
-    Summary,
-    Table,
-    left_out,
-    seed_setting,
-    sentences,
-)
+from classifuse.report.summaries.parts import KeyFigure, Row, Summary, Table, left_out, sentences
 from classifuse.report.text import (
     capitalised,
     counted,
@@ -43,8 +35,8 @@ def summarise_comparison(result: Comparison, most_rows: int) -> Summary:
         details=sentences(_details(result)),
         key_figures=list(_key_figures(result)),
         tables={key: table for key, table in tables.items() if table.rows},
+        seed=result.random_state,
         settings={
-            **seed_setting(result.random_state),
             "Folds": printable(result.resampling),
             "Intervals": f"{counted(result.n_resamples, 'resample')} of the out-of-fold rows.",
         },

@@ -7,15 +7,7 @@ from collections.abc import Iterator, Mapping
 import numpy as np
 
 from classifuse.report.numbers import Scale, amount, decimal, interval_title, percent, span
-from classifuse.report.summaries.parts import (
-    KeyFigure,
-    Row,
-    Summary,
-    Table,
-    left_out,
-    seed_setting,
-    sentences,
-)
+from classifuse.report.summaries.parts import KeyFigure, Row, Summary, Table, left_out, sentences
 from classifuse.report.text import capitalised, counted, join_names, short_names, shorten
 from classifuse.workflows.evaluation import Evaluation
 
@@ -35,8 +27,8 @@ def summarise_evaluation(result: Evaluation, most_rows: int) -> Summary:
         details=list(_details(result)),
         key_figures=[_key_figure(result, name) for name in defined[:4]],
         tables=evaluation_tables(result, most_rows),
+        seed=result.random_state,
         settings={
-            **seed_setting(result.random_state),
             "Intervals": _interval_methods(result),
         },
         notes=sentences(result.notes),

@@ -1,7 +1,7 @@
 """The pieces of a summary. All their text is plain, and safe to print."""
 
 from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, replace
 from typing import Literal, Self
 
 from classifuse.report.text import printable
@@ -76,7 +76,7 @@ class Summary:
         answer: The verdict, in a sentence.
         details: The sentences that qualify it.
         tables: By a key that the page places them by, in the terminal's order.
-        settings: What a second run needs to be the same, by name.
+        settings: What else a second run needs to be the same, by name.
     """
 
     subject: str
@@ -85,8 +85,9 @@ class Summary:
     details: Sequence[str]
     key_figures: Sequence[KeyFigure]
     tables: Mapping[str, Table]
+    seed: int | None
+    settings: Mapping[str, str]
     findings: Sequence[Finding] = ()
-    settings: Mapping[str, str] = field(default_factory=dict)
     warnings: Sequence[str] = ()
     notes: Sequence[str] = ()
 
@@ -100,9 +101,3 @@ def left_out(shown: int, total: int, what: str) -> list[str]:
     """The note under a table that was cut short, if it was."""
     note = f"These are the {shown:,} {what}, of {total:,}; --json and to_dict() have them all."
     return [note] if shown < total else []
-
-
-def seed_setting(random_state: int | None) -> dict[str, str]:
-    return {
-        "Seed": "none, so a second run may differ" if random_state is None else f"{random_state}"
-    }

@@ -14,7 +14,6 @@ from classifuse.report.summaries.parts import (
     Table,
     Tone,
     left_out,
-    seed_setting,
     sentences,
 )
 from classifuse.report.text import counted, join_names, printable, short_names, shorten
@@ -48,7 +47,8 @@ def summarise_study(study: Study, most_rows: int) -> Summary:
             )
             for claim in study.claims
         ],
-        settings={**seed_setting(study.random_state), "Protocol": printable(study.protocol)},
+        seed=study.random_state,
+        settings={"Protocol": printable(study.protocol)},
         notes=sentences(
             [*study.notes]
             + [f"{shorten(name)}: {n}" for name, it in study.datasets.items() for n in it.notes]
