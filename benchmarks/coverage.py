@@ -166,7 +166,7 @@ def rates(simulations, setting: Setting, arguments) -> dict[str, float]:
 
 def main(argv=()) -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--runs", type=int, default=250, help="for each setting and level")
+    parser.add_argument("--runs", type=int, default=125, help="for each setting and level")
     parser.add_argument("--seed", type=int, default=0)
     parser.add_argument("--jobs", type=int)
     arguments = parser.parse_args(argv)

@@ -51,7 +51,7 @@ def find_slots(column: Any, name: str) -> Slots:
                 return _with_missing_slot(*column.factorize())
         elif hasattr(column, "__arrow_c_stream__") or hasattr(column, "__arrow_c_array__"):
             return _arrow_slots(column, name)
-    if type(column) is not np.ndarray and np.ma.is_masked(column):
+    if is_masked(column):
         column = column.tolist()
     # As objects, so that NumPy does not turn the 1 of [1, "a"] into text.
     values = np.asarray(column, dtype=None if hasattr(column, "__array__") else object)
@@ -72,6 +72,11 @@ def find_slots(column: Any, name: str) -> Slots:
     if len(values) <= _SAMPLE_ROWS:
         return Slots(*np.unique(values, return_inverse=True))
     return _hashed_slots(np.ascontiguousarray(values))
+
+
+def is_masked(values: Any) -> bool:
+    """Whether this is a masked array, without the wait for `numpy.ma` to load."""
+    return isinstance(values, np.ndarray) and hasattr(values, "mask")
 
 
 def _is_missing(value: Any) -> bool:

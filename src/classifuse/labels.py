@@ -1,6 +1,7 @@
 """Class labels: coding them as indices, and matching one spelling to another."""
 
 import re
+import unicodedata
 from collections.abc import Iterable, Sequence
 from decimal import MAX_EMAX, MIN_EMIN, Context, Decimal
 from numbers import Number
@@ -22,7 +23,7 @@ _MOST_FRACTIONAL_CLASSES = 30  # Half-star ratings are classes; prices are not.
 
 def loose_spelling(label: object) -> str:
     """Spell a label without its case, spaces and number format: ` 1.0` and `1` agree."""
-    text = "".join(str(label).split()).casefold()
+    text = "".join(unicodedata.normalize("NFKC", str(label)).split()).casefold()
     if not _NUMBER.fullmatch(text) or _MAYBE_THOUSANDS.fullmatch(text):
         return text
     every_digit = Context(prec=len(text), Emin=MIN_EMIN, Emax=MAX_EMAX)

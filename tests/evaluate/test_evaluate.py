@@ -214,6 +214,6 @@ def test_tiny_and_degenerate_input_has_a_value_or_a_reason(seed):
 def test_evaluating_loads_no_slow_library():
     script = (
         "import sys, classifuse as cf; cf.evaluate([0, 1, 1], [.2, .6, .4]).to_dict();"
-        "print(sorted({'sklearn', 'scipy', 'pandas', 'numba', 'pyarrow'} & set(sys.modules)))"
+        "print(sorted({'sklearn', 'scipy', 'pandas', 'numba', 'numpy.ma'} & set(sys.modules)))"
     )
     assert subprocess.check_output([sys.executable, "-c", script], text=True).strip() == "[]"

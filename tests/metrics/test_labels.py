@@ -120,7 +120,15 @@ def test_groups_have_no_limit():
 
 
 @pytest.mark.parametrize(
-    "pair", [("1", " 1.0"), ("1,5", "1.50"), ("100", "1e2"), ("-0", "0.0"), ("Big Cat", "bigcat")]
+    "pair",
+    [
+        ("1", " 1.0"),
+        ("1,5", "1.50"),
+        ("100", "1e2"),
+        ("-0", "0.0"),
+        ("Big Cat", "bigcat"),
+        ("caf\u00e9", "cafe\u0301"),
+    ],
 )
 def test_spellings_that_agree(pair):
     assert loose_spelling(pair[0]) == loose_spelling(pair[1])

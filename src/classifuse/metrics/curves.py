@@ -60,7 +60,7 @@ def crossing(ranking: Ranking) -> float:
         tp, fp = ranking.counts_at(positives.scores[[middle]])
         past = tp[0] / positives.total + fp[0] / negatives.total >= 1
         low, high = (middle + 1, high) if past else (low, middle)
-    near = np.unique(positives.scores[max(0, low - 1) : low + 1])[::-1]
+    near = sorted(set(positives.scores[max(0, low - 1) : low + 1]), reverse=True)
     corners = [(0.0, 0.0)]
     for score in near:
         for side in ("right", "left"):

@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from classifuse.arrays import Array, Bools, Floats, Ints
-from classifuse.distinct import Slots
+from classifuse.distinct import Slots, is_masked
 from classifuse.errors import ClassifuseError, listing
 from classifuse.labels import (
     check_classes,
@@ -32,7 +32,7 @@ def as_numbers(values: Any, name: str) -> Floats:
     """Float32 or float64, copied only if it is neither."""
     try:
         array = np.asarray(values)
-        if type(values) is not np.ndarray and np.ma.is_masked(values):
+        if is_masked(values):
             array = np.where(values.mask, np.nan, array)
         elif array.dtype == object and hasattr(values, "isna"):
             array = np.where(values.isna(), np.nan, array)

@@ -197,7 +197,7 @@ def _as_labels(
     if threshold is not None or (head.ndim > 1 and head.shape[1] > 1):
         return None
     known = code_slots(truth, truth.used(), classes, name="y_true")[0]
-    if head.dtype.kind == "f" and _fractions_outside(np.unique(head), known):
+    if head.dtype.kind == "f" and _fractions_outside(np.array(list(set(head.flat))), known):
         return None  # Settled without indexing millions of distinct scores.
     slots = find_slots(predicted, "The prediction")
     seen = sort_slots(slots, _decided_slots(slots, truth), "The prediction")[0]

@@ -26,7 +26,7 @@ from classifuse.stats.intervals import (
     t_quantile,
     wilson,
 )
-from classifuse.stats.resamples import code_groups, resampled, seed_of
+from classifuse.stats.resamples import code_groups, seed_of
 
 
 def bootstrap_interval(
@@ -97,7 +97,7 @@ def count_bootstrap(metrics: Sequence[Metric], design: Design) -> list[Interval]
         smoothed = [metric.count(tallies, rows.positive) for metric in metrics]
         return np.array([plain, smoothed]).T
 
-    values = resampled(both_ways, len(table), design.n_resamples, rng)
+    values = design.resamples.apply(both_ways)
     stretch = _few_units(Tally.of_table(table).total, design.confidence)
     intervals = []
     for at, metric in enumerate(metrics):
@@ -133,8 +133,8 @@ def mean_bootstrap(metric: Metric, design: Design) -> Interval:
         unseen = wilson(0, design.accuracy_size, design.confidence)[1]
         return _around(estimate, 0, float(unseen) * metric.bounds[1], metric.bounds)
     table = np.column_stack([moves, sizes, moves**2, moves * sizes, sizes**2])
-    moved, size, squares, cross, size_squares = resampled(
-        lambda weights: weights @ table, len(table), design.n_resamples, design.rng(2)
+    moved, size, squares, cross, size_squares = design.resamples.apply(
+        lambda weights: weights @ table
     ).T
     shift = ratio(moved, size)
     errors = ratio(
@@ -153,7 +153,7 @@ def area_bootstrap(metric: Metric, influence: Influence, design: Design) -> Inte
     if np.isnan(influence.estimate):
         return NO_INTERVAL
     prepared = prepare_area(metric.area, design.rows, design.units, influence)
-    values = resampled(prepared, design.units.count, design.n_resamples, design.rng(3))
+    values = design.resamples.apply(prepared)
     values = values[~np.isnan(values)]
     error = float(values.std(ddof=1)) if len(values) > 1 else 0.0
     freedom = freedom_of(independent_moves(influence.rows, design.rows, design.groups))

@@ -12,7 +12,7 @@ from classifuse.metrics.predictions import Predictions
 from classifuse.metrics.prepared import Units, tally_units
 from classifuse.metrics.undefined import ratio
 from classifuse.stats.intervals import effective_size, kish_size
-from classifuse.stats.resamples import code_groups, deal_confusion, make_units
+from classifuse.stats.resamples import MAX_UNITS, Resamples, code_groups, deal_confusion, make_units
 
 
 @dataclass(frozen=True, eq=False)
@@ -43,6 +43,12 @@ class Design:
     @cached_property
     def units(self) -> Units:
         return make_units(len(self.rows), self.groups, self.rng(0))
+
+    @cached_property
+    def resamples(self) -> Resamples:
+        """For `units` and `table` alike, which are equally many."""
+        n_units = min(MAX_UNITS, int(self.rows.tally.total)) if self.plain else self.units.count
+        return Resamples(n_units, self.n_resamples, self.rng(2))
 
     @cached_property
     def table(self) -> Floats:

@@ -17,7 +17,7 @@ from classifuse.metrics.undefined import Undefined
 from classifuse.stats.bootstrap import read_for
 from classifuse.stats.delong import independent_moves
 from classifuse.stats.intervals import NO_INTERVAL, Interval, freedom_of, normal_quantile
-from classifuse.stats.resamples import code_groups, make_units, resampled, seed_of
+from classifuse.stats.resamples import Resamples, code_groups, make_units, seed_of
 
 _NO_SPREAD = "The difference is the same everywhere, so there is no spread to judge it by."
 
@@ -119,7 +119,7 @@ def paired_bootstrap(
         return first(weights) - second(weights)
 
     difference = first.estimate - second.estimate
-    values = resampled(differences, units.count, n_resamples, rng)
+    values = Resamples(units.count, n_resamples, rng).apply(differences)
     values = values[~np.isnan(values)]
     if np.isnan(difference) or len(values) < 2:
         return _undefined("paired bootstrap", named.why_undefined)

@@ -16,7 +16,7 @@ from classifuse.parallel import row_blocks
 # Random blocks of independent rows are independent too. With this many, the standard error is
 # itself known to about 2%, which is the noise of drawing 1,000 resamples.
 MAX_UNITS = 1_000
-FEWEST_RESAMPLES, MOST_RESAMPLES = 20, 1_000_000
+FEWEST_RESAMPLES, MOST_RESAMPLES = 20, 100_000
 
 
 def code_groups(groups: ArrayLike | None, n_rows: int | None = None) -> Units | None:
@@ -69,13 +69,17 @@ def draw_resamples(n_units: int, n_resamples: int, rng: np.random.Generator) -> 
     return counts
 
 
-def resampled(
-    statistic: Callable[[Floats], Array], n_units: int, n_resamples: int, rng: np.random.Generator
-) -> Floats:
-    """A statistic of each resample, along the first axis. Only a few resamples are held at once."""
-    check_resamples(n_resamples)
-    sizes = [rows.stop - rows.start for rows in row_blocks(n_resamples, 250)]
-    return np.concatenate([statistic(draw_resamples(n_units, size, rng)) for size in sizes])
+class Resamples:
+    """Resamples drawn once and kept as bytes, for any number of statistics to share."""
+
+    def __init__(self, n_units: int, n_resamples: int, rng: np.random.Generator) -> None:
+        check_resamples(n_resamples)
+        sizes = [rows.stop - rows.start for rows in row_blocks(n_resamples, 250)]
+        self._blocks = [draw_resamples(n_units, size, rng).astype(np.uint8) for size in sizes]
+
+    def apply(self, statistic: Callable[[Floats], Array]) -> Floats:
+        """The statistic of each resample, along the first axis."""
+        return np.concatenate([statistic(block.astype(np.float64)) for block in self._blocks])
 
 
 def seed_of(random_state: int | None) -> np.random.SeedSequence:
