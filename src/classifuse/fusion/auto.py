@@ -58,7 +58,7 @@ class Auto(PooledFuser):
         positive = self.positive_ if self.positive is None else self.positive
         goal = check_goal(self.metric, self.costs, positive, self.classes_)
         fit = self._fit_pool(training)
-        self.contributions_ = self._share_out(fit)
+        self.contributions_ = self._share_out(self._parts(fit), training)
         if corrections := fit_corrections(fit.design, fit.parameters, fit.sample, self.n_jobs):
             self.class_coefficients_, self.confusion_coefficients_, biases = corrections
             self.biases_ = self.biases_ + biases
@@ -70,14 +70,12 @@ class Auto(PooledFuser):
             training.weights,
         )
 
-    def _share_out(self, fit: Fit) -> Floats:
-        """Pratt's measure: each member's part of the variance of the scores, if it is positive."""
+    def _parts(self, fit: Fit) -> Floats:
+        """Pratt's measure: each member's part of the variance of the scores."""
         size = fit.design.n_weights
         explained = fit.parameters[:size] * (fit.hessian[:size, :size] @ fit.parameters[:size])
         by_team = explained.reshape(-1, TERMS).sum(axis=1)
-        parts = fit.teams**2 @ by_team[:-1] + self.mixture_ * by_team[-1]
-        parts = np.maximum(parts, 0)
-        return parts / parts.sum() if parts.any() else self.mixture_
+        return np.asarray(fit.teams**2 @ by_team[:-1] + self.mixture_ * by_team[-1])
 
     def _decide(self, batch: Batch) -> Ints:
         worth = gains(self._probabilities(batch), self.decision_scale_, self.decision_offset_)

@@ -30,3 +30,4 @@ class LogLinearPool(PooledFuser):
     def _fit(self, training: Training) -> None:
         self._fit_pool(training)
         self.weights_ = self.coefficients_[FINE:-TERMS:TERMS].astype(np.float64) * LOW_SCALE
+        self._share_out(self.weights_, training)

@@ -180,10 +180,12 @@ def pool(
     biases: Floats,
     own: Floats,
     cross: Floats,
+    reliance: Floats,
 ) -> Floats:
     """The pooled probabilities of checked rows.
 
-    `own` and `cross` are the corrections for each class. Either may have no columns.
+    `own` and `cross` are the corrections for each class. Either may have no columns. Scores
+    move back toward the mixture's as the `reliance` on the members present falls below one.
     """
     n_rows, n_members, n_classes = values.shape
     out = np.empty((n_rows, n_classes))
@@ -194,6 +196,9 @@ def pool(
         write_terms(block, mixture, blind, terms[: len(block)])
         write_scores(terms[: len(block)], coefficients, biases, scores)
         for row in range(len(block)):
+            trust = 0.0
+            for member in range(n_members):
+                trust += 0 if np.isnan(block[row, member, 0]) else reliance[member]
             for c in range(n_classes):
                 extra = _single(0)
                 for member in range(own.shape[1]):
@@ -201,6 +206,9 @@ def pool(
                 for other in range(cross.shape[1]):
                     extra += cross[c, other] * terms[row, other, n_members * TERMS + COARSE]
                 scores[row, c] += extra
+                if trust < 1:
+                    mixed = terms[row, c, n_members * TERMS + FINE] / LOW_SCALE
+                    scores[row, c] = trust * scores[row, c] + (1 - trust) * mixed
     softmax(out)
     return out
 

@@ -10,7 +10,7 @@ from typing import NamedTuple
 import numpy as np
 
 from classifuse.arrays import Floats
-from classifuse.fusion.pooling.fuser import FEWEST_ROWS_A_CLASS, MEMBER_PRECISION
+from classifuse.fusion.pooling.fuser import FEWEST_ROWS_A_CLASS
 from classifuse.fusion.pooling.likelihood import Design, Slope, term_blocks
 from classifuse.fusion.pooling.newton import Prior, minimise, refine
 from classifuse.fusion.pooling.rows import Rows, Sample
@@ -19,6 +19,7 @@ from classifuse.kernels.pooling import COARSE, TERMS
 from classifuse.parallel import map_threads
 
 _MOST_CROSSED_CLASSES = 32
+_PRECISION = 10.0  # Where the evidence starts from.
 
 
 class Corrections(NamedTuple):
@@ -81,7 +82,7 @@ def fit_corrections(
     n_crossed = n_classes if n_classes <= _MOST_CROSSED_CLASSES else 0
     families = np.tile(np.repeat([0, 1, 2], [n_own, n_crossed, 1]), n_classes)
     zeros = np.zeros(len(families))
-    prior = Prior(zeros, zeros + MEMBER_PRECISION, families, np.zeros_like(families))
+    prior = Prior(zeros, zeros + _PRECISION, families, np.zeros_like(families))
     loss = _Loss(design, fitted, sample.rows, n_crossed)
     gradient = loss.slope(zeros).gradient
     if prior.log_bayes_factor(loss.curvature(), gradient) <= 0:

@@ -62,6 +62,7 @@ class PooledFuser(Fuser):
         blind_spots_: The classes that each member never supported; no rows if there are none.
         coefficients_: The weight of each term: each member's three, then the mixture's.
         biases_: Each class's bias.
+        reliance_: Each member's share, scaled so that a usual training row's members sum to one.
         class_coefficients_, confusion_coefficients_: See `own` and `cross` of `Corrections`.
     """
 
@@ -70,7 +71,7 @@ class PooledFuser(Fuser):
         raise NotImplementedError
 
     def _fit_pool(self, training: Training) -> Fit:
-        """Fit everything but the corrections for each class, which are left empty."""
+        """Fit the pool, with no corrections for each class. `_share_out` must follow."""
         n_classes = len(self.classes_)
         row_cells = min(self.n_members_, _MOST_MEMBER_TEAMS) * n_classes
         fewest, most = _SAMPLE_ROWS
@@ -94,6 +95,20 @@ class PooledFuser(Fuser):
         self.confusion_coefficients_: Floats = np.zeros((n_classes, 0), np.float32)
         return Fit(design, sample, teams, parameters, hessian[0])
 
+    def _share_out(self, parts: Floats, training: Training) -> Floats:
+        """Turn the members' parts in the scores into shares, and set `reliance_` from those.
+
+        The mixture that stands in for a missing member counts the others' evidence twice. The fit
+        allows for as much of that as it saw, so only a greater absence needs tempering.
+        """
+        parts = np.maximum(parts, 0)
+        shares = parts / parts.sum() if parts.any() else self.mixture_
+        usual = 1.0
+        if training.batch.present is not None:
+            usual = np.average(training.batch.present, axis=0, weights=training.weights) @ shares
+        self.reliance_ = shares / usual if usual > 0 else shares
+        return shares
+
     def _probabilities(self, batch: Batch) -> Floats:
         return pooling.pool(
             batch.values,
@@ -103,6 +118,7 @@ class PooledFuser(Fuser):
             self.biases_,
             self.class_coefficients_,
             self.confusion_coefficients_,
+            self.reliance_,
         )
 
 
