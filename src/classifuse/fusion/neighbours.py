@@ -38,7 +38,9 @@ class NeighbourSearch:
         """
         self._points = np.ascontiguousarray(points, np.float64).reshape(len(points), -1)
         n_points, n_columns = self._points.shape
-        self._centre = self._points[:: 1 + n_points // 256].mean(axis=0)
+        # Centring spares the digits of float32. Any point near the middle will do.
+        middle = self._points[:: 1 + n_points // 256].mean(axis=0)
+        self._centre = np.clip(middle, -1e30, 1e30).astype(np.float32)
         point_classes = _NO_INDICES if classes is None else classes.astype(np.intp)
         n_classes = 0 if classes is None else points.shape[2]
         # Templates are means, so equal ones can differ in their last digits.

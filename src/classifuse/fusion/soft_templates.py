@@ -7,7 +7,7 @@ from scipy.optimize import nnls
 from classifuse.arrays import Floats, Ints
 from classifuse.fusion.batch import Batch, Training, cache_blocks
 from classifuse.fusion.rules import reduce_members
-from classifuse.fusion.templates import TemplateFuser
+from classifuse.fusion.templates import TemplatesWithK
 from classifuse.kernels.neighbour_votes import kernel_votes, log_shares
 from classifuse.kernels.rules import SUM
 from classifuse.parallel import map_threads
@@ -18,7 +18,7 @@ _TRUSTS = np.array([0.1, 0.3, 0.5, 0.7, 0.9, 0.98])
 _TUNING_ROWS = 10_000
 
 
-class SoftNearestTemplates(TemplateFuser):
+class SoftNearestTemplates(TemplatesWithK):
     """`soft-knt`: templates vote by their size and distance, pooled with a mean of the members.
 
     Args:
@@ -33,18 +33,6 @@ class SoftNearestTemplates(TemplateFuser):
 
     _floor = 1e-4  # Added to both opinions, so that neither can veto a class.
     _ridge = 10.0  # The pull toward equal member weights, in rows.
-
-    def __init__(
-        self,
-        k: int | None = None,
-        templates_per_class: int = 20,
-        *,
-        random_state: int | None = None,
-        n_jobs: int | None = None,
-    ) -> None:
-        super().__init__(random_state=random_state, n_jobs=n_jobs)
-        self.templates_per_class = templates_per_class
-        self.k = k
 
     def _fit(self, training: Training) -> None:
         clustering = self._fit_templates(training, self.templates_per_class, spread=True)

@@ -75,6 +75,28 @@ class TemplateFuser(NeighbourFuser):
         self._index_points()
         return clustering
 
+    def _make_search(self) -> NeighbourSearch:
+        return NeighbourSearch(self.templates_, self.template_codes_)
+
+    def _nearest(self, batch: Batch) -> Ints:
+        return self._search.nearest(batch.values, self.k_)
+
+
+class TemplatesWithK(TemplateFuser):
+    """A template fuser whose user may choose k."""
+
+    def __init__(
+        self,
+        k: int | None = None,
+        templates_per_class: int = 20,
+        *,
+        random_state: int | None = None,
+        n_jobs: int | None = None,
+    ) -> None:
+        super().__init__(random_state=random_state, n_jobs=n_jobs)
+        self.k = k
+        self.templates_per_class = templates_per_class
+
     def _check_k(self, k: int) -> int:
         check_count(k, "k")
         count = len(self.templates_)
@@ -85,12 +107,6 @@ class TemplateFuser(NeighbourFuser):
                 "leave it out."
             )
         return int(k)
-
-    def _make_search(self) -> NeighbourSearch:
-        return NeighbourSearch(self.templates_, self.template_codes_)
-
-    def _nearest(self, batch: Batch) -> Ints:
-        return self._search.nearest(batch.values, self.k_)
 
 
 class TemplateVote(TemplateFuser):
@@ -137,7 +153,7 @@ class MultipleDecisionTemplates(TemplateVote):
         self.k_ = 1
 
 
-class KNearestTemplates(TemplateVote):
+class KNearestTemplates(TemplatesWithK, TemplateVote):
     """`knt`: the most frequent class among the k nearest templates; in a tie, the nearest.
 
     Args:
@@ -153,18 +169,6 @@ class KNearestTemplates(TemplateVote):
     uses_features = True
     ic_: float | None
     is_: float | None
-
-    def __init__(
-        self,
-        k: int | None = None,
-        templates_per_class: int = 20,
-        *,
-        random_state: int | None = None,
-        n_jobs: int | None = None,
-    ) -> None:
-        super().__init__(random_state=random_state, n_jobs=n_jobs)
-        self.k = k
-        self.templates_per_class = templates_per_class
 
     def _fit(self, training: Training) -> None:
         clustering = self._fit_templates(training, self.templates_per_class)
