@@ -12,7 +12,7 @@ import numpy as np
 from classifuse.arrays import Floats
 from classifuse.fusion.pooling.fuser import FEWEST_ROWS_A_CLASS
 from classifuse.fusion.pooling.likelihood import Design, Slope, term_blocks
-from classifuse.fusion.pooling.newton import Prior, minimise, refine
+from classifuse.fusion.pooling.newton import Prior, minimise
 from classifuse.fusion.pooling.rows import Rows, Sample
 from classifuse.kernels import pooling
 from classifuse.kernels.pooling import COARSE, TERMS
@@ -87,10 +87,8 @@ def fit_corrections(
     gradient = loss.slope(zeros).gradient
     if prior.log_bayes_factor(loss.curvature(), gradient) <= 0:
         return None
-    parameters, hessian = minimise(loss.slope, loss.curvature, prior)
-    if sample.whole is not None:
-        slope = partial(_slope_of_all, design, fitted, sample.whole, n_crossed, n_jobs)
-        parameters = refine(slope, hessian / sample.worth, prior, parameters)
+    whole = sample.whole and partial(_slope_of_all, design, fitted, sample.whole, n_crossed, n_jobs)
+    parameters, _ = minimise(loss, prior, sample.worth, whole)
     own, cross, biases = np.split(parameters.reshape(n_classes, -1), [n_own, -1], axis=1)
     if design.ties is not None:
         own = own @ design.ties[COARSE::TERMS, COARSE::TERMS].T

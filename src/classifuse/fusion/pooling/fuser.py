@@ -9,7 +9,7 @@ import numpy as np
 from classifuse.arrays import Floats, Ints
 from classifuse.fusion.base import Batch, Fuser, Training
 from classifuse.fusion.pooling.likelihood import Design, SampleLoss, slope_of_all
-from classifuse.fusion.pooling.newton import Prior, minimise, refine
+from classifuse.fusion.pooling.newton import Prior, minimise
 from classifuse.fusion.pooling.rows import Sample, draw_sample, find_blind_spots, fit_mixture
 from classifuse.kernels import pooling
 
@@ -73,7 +73,7 @@ class PooledFuser(Fuser):
     def _fit_pool(self, training: Training) -> Fit:
         """Fit the pool, with no corrections for each class. `_share_out` must follow."""
         n_classes = len(self.classes_)
-        row_cells = min(self.n_members_, _MOST_MEMBER_TEAMS) * n_classes
+        row_cells = self.n_members_ * n_classes
         fewest, most = _SAMPLE_ROWS
         sample = draw_sample(training, max(fewest, min(most, _SAMPLE_CELLS // row_cells)))
         self.mixture_ = fit_mixture(sample)
@@ -85,11 +85,8 @@ class PooledFuser(Fuser):
         if layout.ties is not None:
             design = replace(design, ties=layout.ties.astype(np.float32))
         prior = _prior(layout, class_ties.shape[1])
-        loss = SampleLoss(design, sample.rows)
-        parameters, hessian = minimise(loss.slope, loss.curvature, prior)
-        if sample.whole is not None:
-            slope = partial(slope_of_all, design, sample.whole, n_jobs=self.n_jobs)
-            parameters = refine(slope, hessian / sample.worth, prior, parameters)
+        whole = sample.whole and partial(slope_of_all, design, sample.whole, n_jobs=self.n_jobs)
+        parameters, hessian = minimise(SampleLoss(design, sample.rows), prior, sample.worth, whole)
         self.coefficients_, self.biases_ = design.split(parameters)
         self.class_coefficients_: Floats = np.zeros((n_classes, 0), np.float32)
         self.confusion_coefficients_: Floats = np.zeros((n_classes, 0), np.float32)
@@ -105,7 +102,8 @@ class PooledFuser(Fuser):
         shares = parts / parts.sum() if parts.any() else self.mixture_
         usual = 1.0
         if training.batch.present is not None:
-            usual = np.average(training.batch.present, axis=0, weights=training.weights) @ shares
+            presence = np.average(training.batch.present, axis=0, weights=training.weights)
+            usual = float(presence @ shares)
         self.reliance_ = shares / usual if usual > 0 else shares
         return shares
 

@@ -5,6 +5,7 @@ builds anyway, so choosing the shrinkage costs no pass over the rows.
 """
 
 from collections.abc import Callable
+from typing import Protocol
 
 import numpy as np
 
@@ -16,11 +17,20 @@ from classifuse.kernels.derivatives import posterior_covariance
 INERTIA = 0.5
 _UPDATES_A_STEP = 2
 _MOST_STEPS = 15
+_MOST_PASSES = 4
 _MOST_HALVINGS = 12
 # Stop within this squared distance, in posterior standard deviations, of the optimum.
 _NEAR_ENOUGH = 0.5
 # Another pass over all the rows is not worth a gain of less than half this share of the loss.
 _SHARE_OF_LOSS = 1e-3
+
+
+class Loss(Protocol):
+    def slope(self, parameters: Floats) -> Slope:
+        """The loss and its gradient."""
+
+    def curvature(self) -> Floats:
+        """The Hessian's diagonal blocks, where the slope was last taken."""
 
 
 class Prior:
@@ -72,25 +82,40 @@ def _factors(sets: Ints, determined: Floats, squares: Floats) -> Floats:
 
 
 def minimise(
-    slope_at: Callable[[Floats], Slope],
-    curvature: Callable[[], Floats],
-    prior: Prior,
-    start: Floats | None = None,
-    share_of_loss: float = 0,
+    loss: Loss, prior: Prior, worth: float, slope_of_all: Callable[[Floats], Slope] | None
 ) -> tuple[Floats, Floats]:
-    """The most probable parameters, and the last Hessian of the loss.
+    """The most probable parameters, and the sample's last Hessian. The prior adapts on the way.
 
     Args:
-        slope_at: The loss and gradient at given parameters.
-        curvature: The Hessian's diagonal blocks, where the slope was last taken.
-        prior: It is adapted on the way.
-        start: Parameters near the optimum, if any are known.
-        share_of_loss: A step that promises less than half this share of the loss is the last.
+        loss: The loss of a sample of the rows.
+        worth: The sample's share of the information in all the rows.
+        slope_of_all: The slope on all the rows, unless the sample holds them all. It takes the
+            last few steps, for which the sample still gives the curvature.
     """
-    parameters = prior.centre if start is None else start
+
+    def sample_curvature(parameters: Floats) -> Floats:
+        loss.slope(parameters)
+        return loss.curvature() / worth
+
+    parameters, hessian = _descend(loss.slope, lambda _: loss.curvature(), prior, None)
+    if slope_of_all is not None:
+        parameters, _ = _descend(slope_of_all, sample_curvature, prior, parameters)
+    return parameters, hessian
+
+
+def _descend(
+    slope_at: Callable[[Floats], Slope],
+    curvature_at: Callable[[Floats], Floats],
+    prior: Prior,
+    start: Floats | None,
+) -> tuple[Floats, Floats]:
+    """Newton steps, halved until they gain: from the prior's centre, or a few from a good start."""
+    parameters, most_steps, share_of_loss = prior.centre, _MOST_STEPS, 0.0
+    if start is not None:
+        parameters, most_steps, share_of_loss = start, _MOST_PASSES, _SHARE_OF_LOSS
     loss, gradient = slope_at(parameters)
-    for done in range(_MOST_STEPS):
-        hessian = curvature()
+    for done in range(most_steps):
+        hessian = curvature_at(parameters)
         near = done > 0 or start is not None  # From afar, the quadratic model would mislead.
         if near:
             prior.adapt(hessian, gradient, parameters)
@@ -108,10 +133,3 @@ def minimise(
             break
         parameters = parameters - step
     return parameters, hessian
-
-
-def refine(
-    slope_at: Callable[[Floats], Slope], hessian: Floats, prior: Prior, parameters: Floats
-) -> Floats:
-    """Carry a fit on a sample over to all the rows, keeping the sample's Hessian."""
-    return minimise(slope_at, lambda: hessian, prior, parameters, _SHARE_OF_LOSS)[0]
