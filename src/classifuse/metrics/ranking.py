@@ -27,8 +27,11 @@ class Side:
     @classmethod
     def sort(cls, scores: Floats, chosen: Bools, weights: Floats | None, keep_rows: bool) -> "Side":
         if weights is None and not keep_rows:
-            blocks = row_blocks(len(scores), 2**16)  # Indices for a block stay in the cache.
-            own = np.concatenate([scores[rows].compress(chosen[rows]) for rows in blocks])
+            own, filled = np.empty(np.count_nonzero(chosen), dtype=scores.dtype), 0
+            for block in row_blocks(len(scores), 2**14):  # A block's indices stay in the cache.
+                picked = scores[block].compress(chosen[block])
+                own[filled : filled + len(picked)] = picked
+                filled += len(picked)
             own.sort()
             return cls(own, None, None)
         rows = np.flatnonzero(chosen if weights is None else chosen & (weights > 0))
@@ -118,7 +121,11 @@ class Ranking:
 
     def auc(self) -> Floats:
         """The chance that a positive outscores a negative, with ties counting half."""
-        return 1 - ratio(self.positives.mean(self._twice_outscoring()), 2 * self.negatives.total)
+        positives, negatives = self.positives, self.negatives
+        if negatives.weights is None:  # Places are then weights, so no array need be made.
+            twice_won = self.lower.sum(dtype=np.int64) + self.no_higher.sum(dtype=np.int64)
+            return ratio(twice_won, 2.0 * positives.total * negatives.total)
+        return 1 - ratio(positives.mean(self._twice_outscoring()), 2 * negatives.total)
 
     def average_precision(self) -> Floats:
         """The mean, over positives, of the precision at each one's own score."""
@@ -176,7 +183,8 @@ class Ranking:
 
 def _places(queries: Floats, among: Floats, n_jobs: int | None) -> tuple[Ints, Ints]:
     """Search sorted queries from the left and from the right, within stretches that stay cached."""
-    lower, no_higher = np.zeros((2, len(queries)), dtype=np.intp)
+    narrow = len(among) < 2**30  # Then even the sum of two places fits 32 bits.
+    lower, no_higher = np.empty((2, len(queries)), dtype=np.int32 if narrow else np.int64)
 
     def search(task: slice) -> None:
         for start in range(task.start, task.stop, _SEARCH_ROWS):
