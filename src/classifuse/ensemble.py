@@ -17,7 +17,8 @@ from classifuse.errors import ClassifuseError
 from classifuse.fusion import DEFAULT_FUSER, make_fuser
 from classifuse.fusion.base import Fuser
 from classifuse.members.checks import check_features
-from classifuse.members.fitting import Rows, as_table, seeded_copy
+from classifuse.members.fitting import Rows, as_table
+from classifuse.members.seeding import seeded_copy
 from classifuse.members.training import (
     Member,
     Pool,

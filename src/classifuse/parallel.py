@@ -3,7 +3,8 @@
 import os
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from typing import TypeAlias, TypeVar
+from functools import cache
+from typing import Any, TypeAlias, TypeVar
 
 from classifuse.errors import ClassifuseError
 
@@ -77,3 +78,16 @@ def map_tasks(
 
 def _call(function: Callable[..., Output], arguments: tuple[object, ...]) -> Output:
     return function(*arguments)
+
+
+def one_native_thread() -> Any:
+    """Hold BLAS and OpenMP to one thread. Our tasks fill the cores, and sums keep one order."""
+    return _native_threads().limit(limits=1)
+
+
+@cache
+def _native_threads() -> Any:
+    """Finding the loaded libraries takes milliseconds, so it is done once."""
+    from threadpoolctl import ThreadpoolController
+
+    return ThreadpoolController()

@@ -1,6 +1,7 @@
 """classifuse compare and classifuse train"""
 
 from collections.abc import Iterable
+from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -25,6 +26,7 @@ if TYPE_CHECKING:
     from classifuse.workflows.comparison import Comparison
 
 _FOLDS = 5
+_LARGE = 2**22
 
 
 def compare(
@@ -54,6 +56,9 @@ def compare(
 
         profiles = read_predictions(files, labels, **given(reading))
         say(*profiles.notes)
+        # Single precision halves the memory. Only ranking could tell, among scores next to 1.
+        if profiles.values.size > _LARGE and not (fusion.metric and _ranks(fusion.metric)):
+            profiles = replace(profiles, values=profiles.values.astype("float32"))
         with progress_bar("Comparing") as progress:
             from classifuse.workflows.compare import compare
 
@@ -111,6 +116,12 @@ def train(
     if save_predictions:
         say(f"Wrote the members' out-of-fold predictions to {save_predictions}.")
     _finish(result, fusion.save, output)
+
+
+def _ranks(metric: str) -> bool:
+    from classifuse.metrics import get_metric
+
+    return get_metric(metric).name in ("auc", "average_precision")
 
 
 def _finish(

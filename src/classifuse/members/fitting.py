@@ -3,12 +3,11 @@
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
-from functools import cache
 from typing import Any, Self
 
 import numpy as np
 from scipy import sparse
-from sklearn.base import RegressorMixin, clone
+from sklearn.base import RegressorMixin
 from sklearn.calibration import CalibratedClassifierCV
 from sklearn.dummy import DummyClassifier
 from sklearn.ensemble import StackingClassifier
@@ -16,12 +15,12 @@ from sklearn.frozen import FrozenEstimator
 from sklearn.pipeline import Pipeline
 from sklearn.utils import _safe_indexing  # Documented as public, despite its name.
 from sklearn.utils.validation import has_fit_parameter
-from threadpoolctl import ThreadpoolController
 
 from classifuse.arrays import Array, Floats, Ints
 from classifuse.errors import ClassifuseError, listing
 from classifuse.labels import match_labels
 from classifuse.members.checks import total_weight
+from classifuse.members.seeding import seeded_copy
 from classifuse.metrics.scores import to_probabilities
 from classifuse.profiles import ScoreKind
 from classifuse.resampling import Resampling, make_splits
@@ -99,29 +98,6 @@ def blaming(name: str, work: str) -> Iterator[None]:
     except Exception as error:
         kind = _WrongTypeError if isinstance(error, TypeError) else ClassifuseError
         raise kind(f"{name} failed in {work}. {type(error).__name__}: {error}") from error
-
-
-@cache
-def _native_threads() -> Any:
-    return ThreadpoolController()
-
-
-def one_native_thread() -> Any:
-    """Hold BLAS and OpenMP to one thread. Our tasks fill the cores, and sums keep one order."""
-    return _native_threads().limit(limits=1)
-
-
-def seeded_copy(estimator: Any, random_state: int | None) -> Any:
-    """An unfitted copy, in which every seed left open is set. A frozen estimator stays as it is."""
-    copy = clone(estimator)
-    if random_state is None or isinstance(copy, FrozenEstimator):
-        return copy
-    open_seeds = [
-        name
-        for name, value in copy.get_params().items()
-        if name.rpartition("__")[2] == "random_state" and value is None
-    ]
-    return copy.set_params(**dict.fromkeys(open_seeds, random_state))
 
 
 def fit_copy(estimator: Any, rows: Rows, random_state: int | None = None) -> Any:

@@ -23,7 +23,6 @@ from classifuse.members.fitting import (
     fit_copy,
     in_class_order,
     last_step,
-    one_native_thread,
     require_classifier,
     score_kind,
     supports,
@@ -31,7 +30,7 @@ from classifuse.members.fitting import (
     take_rows,
 )
 from classifuse.metrics.inputs import check_weights
-from classifuse.parallel import Progress, map_tasks
+from classifuse.parallel import Progress, map_tasks, one_native_thread
 from classifuse.profiles import Profiles, ScoreKind
 from classifuse.resampling import Split, gather, is_time_ordered
 

@@ -2,38 +2,35 @@
 
 from collections.abc import Mapping
 from dataclasses import replace
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike
 
 from classifuse.arrays import Floats, Ints
-from classifuse.errors import listing
-from classifuse.fusion import DEFAULT_FUSER, make_fuser
+from classifuse.fusion import make_fuser
 from classifuse.fusion.abstention import error_curve
 from classifuse.fusion.base import Fuser
-from classifuse.fusion.batch import cache_blocks, make_batch, member_votes
 from classifuse.fusion.inputs import check_features
 from classifuse.metrics import Predictions, score
 from classifuse.metrics.diversity import pairwise_diversity
-from classifuse.parallel import Progress
+from classifuse.parallel import Progress, one_native_thread
 from classifuse.profiles import Profiles
 from classifuse.resampling import CV, gather
 from classifuse.stats.resamples import check_resamples
-from classifuse.stats.selection import HalfScores
 from classifuse.workflows.comparison import Comparison, Standing
-from classifuse.workflows.contest import Contest, Run
+from classifuse.workflows.contest import Contest
 from classifuse.workflows.entry import as_labelled, check_settings, shared_splits
 from classifuse.workflows.evaluate import evaluate
 from classifuse.workflows.member_checks import (
     duplicate_warnings,
-    expected_errors,
     in_sample_warnings,
-    member_answers,
+    own_votes,
+    score_members,
 )
 from classifuse.workflows.methods import Methods
-from classifuse.workflows.scoring import Answers, Scored, Scorer
-from classifuse.workflows.verdict import judge, leader, select
+from classifuse.workflows.scoring import Answers, Scorer
+from classifuse.workflows.verdict import judge, select
 
 
 def compare(
@@ -80,7 +77,7 @@ def compare(
     """
     check_resamples(n_resamples)
     pool, codes = as_labelled(profiles, y, classes, sample_weight, groups)
-    votes = _votes(pool)
+    votes = own_votes(pool)
     table = None if features is None else check_features(features, len(pool))
     positive = pool.positive if positive is None else positive
     fusers, metric, focus, costs = check_settings(
@@ -105,18 +102,21 @@ def compare(
 
     # Ids are of no use to a fuser, and slicing them for every fold takes time.
     contest = Contest(replace(pool, ids=None), table, splits, max_members, random_state, n_jobs)
-    scored, runs = _race(contest, fusers, scorer, progress)
-    selection = select({name: it.scores for name, it in scored.items()}, confidence)
-    run = runs[selection.name]
-    if "mean" in scored and max_members is None and isinstance(methods, str | list | tuple | None):
-        mean, mean_answers = scored["mean"], runs["mean"].answers
-    else:
-        ((_, plain),) = replace(contest, max_members=None).runs({"mean": make_fuser("mean")})
-        mean, mean_answers = scorer(plain.answers), plain.answers
-    members = _score_members(pool, rows, votes[rows], scorer, mean_answers)
+    with one_native_thread():
+        fitted = contest.fit(fusers, progress)
+        scored = {name: scorer(contest.answers(folds)) for name, folds in fitted.items()}
+        selection = select({name: it.scores for name, it in scored.items()}, confidence)
+        if "mean" in fusers and max_members is None and not isinstance(methods, Mapping):
+            plain = fitted["mean"]
+            mean = scored["mean"]
+        else:
+            plain = replace(contest, max_members=None).fit({"mean": make_fuser("mean")})["mean"]
+            mean = scorer(contest.answers(plain))
+        members = score_members(pool, rows, votes[rows], scorer, lambda: contest.answers(plain))
 
-    model = contest.refit(fusers[selection.name])
-    predicted, probabilities = run.answers.predicted, np.asarray(run.answers.probabilities)
+        model = contest.refit(fusers[selection.name])
+        predicted, probabilities = map(np.asarray, contest.answers(fitted[selection.name]))
+        drop_losses = _drop_losses(contest, fitted[selection.name], codes, scorer)
     model.error_curve_ = error_curve(
         probabilities[np.arange(len(rows)), predicted],
         predicted != truth.truth,
@@ -160,10 +160,8 @@ def compare(
             random_state=random_state,
             n_jobs=n_jobs,
         ),
-        contributions=dict(
-            zip(kept, map(float, getattr(model, "contributions_", ())), strict=False)
-        ),
-        drop_losses=_drop_losses(contest, run, codes, scorer),
+        contributions=_contributions(model, kept),
+        drop_losses=drop_losses,
         diversity=pairwise_diversity(correct, None if present.all() else present),
         member_order=pool.members,
         error_curve=model.error_curve_,
@@ -179,61 +177,18 @@ def compare(
     )
 
 
-class _Members(NamedTuple):
-    standings: dict[str, Standing]
-    baselines: dict[str, HalfScores]
-    expected_errors: Floats
-    notes: list[str]
-
-
-def _votes(pool: Profiles) -> Ints:
-    """Each member's own top class. This is also where bad supports are refused."""
-    blocks = cache_blocks(pool.values)
-    batches = (make_batch(pool.values[rows], None, rows.start)[0] for rows in blocks)
-    return np.concatenate([member_votes(batch.values, settle_ties=False) for batch in batches])
-
-
-def _race(
-    contest: Contest, fusers: Mapping[str, Fuser], scorer: Scorer, progress: Progress | None
-) -> tuple[dict[str, Scored], dict[str, Run]]:
-    """Every method's scores, and the runs of just those that can still be needed."""
-    scored: dict[str, Scored] = {}
-    runs: dict[str, Run] = {}
-    for name, run in contest.runs(fusers, progress):
-        scored[name], runs[name] = scorer(run.answers), run
-        needed = (DEFAULT_FUSER, "mean", leader({key: it.scores for key, it in scored.items()}))
-        runs = {key: it for key, it in runs.items() if key in needed}
-    return scored, runs
-
-
-def _score_members(
-    pool: Profiles, rows: Ints, votes: Ints, scorer: Scorer, mean: Answers
-) -> _Members:
-    found = _Members({}, {}, np.zeros(len(pool.members)), [])
-    for i, name in enumerate(pool.members):
-        answers, present = member_answers(pool, i, rows, votes[:, i]), votes[:, i] >= 0
-        found.expected_errors[i] = expected_errors(answers, present)
-        found.standings[name], found.baselines[name] = scorer(
-            answers, None if present.all() else present
-        )
-        if not present.all():
-            # A paired gain needs every row, and calling the gaps errors would flatter fusion.
-            answers.predicted[~present] = mean.predicted[~present]
-            if answers.probabilities is not None and mean.probabilities is not None:
-                answers.probabilities[~present] = mean.probabilities[~present]
-            found.baselines[name] = scorer(answers).scores
-    if gappy := [name for name, it in found.standings.items() if it.n_missing]:
-        found.notes.append(
-            f"The figures of {listing(gappy)} describe the rows that each has. As a baseline for "
-            "the gain, a member takes the mean's answer where it has none."
-        )
-    return found
+def _contributions(model: Fuser, members: tuple[str, ...]) -> dict[str, float]:
+    """`auto`'s shares, or the weights of a method that mixes its members."""
+    shares = np.asarray(getattr(model, "contributions_", getattr(model, "weights_", None)))
+    if shares.shape != (len(members),) or shares.min() < 0 or not shares.any():
+        return {}
+    return dict(zip(members, (shares / shares.sum()).tolist(), strict=True))
 
 
 def _drop_losses(
-    contest: Contest, run: Run, codes: Ints, scorer: Scorer
+    contest: Contest, fitted: list[Fuser], codes: Ints, scorer: Scorer
 ) -> dict[str, dict[str, float]]:
-    rows, answers = contest.without_each_member(run)
+    rows, answers = contest.without_each_member(fitted)
     weights = contest.profiles.sample_weight
     truth = replace(
         scorer.truth,

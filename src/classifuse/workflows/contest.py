@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
@@ -10,14 +11,14 @@ from classifuse.arrays import Array, Floats, Ints
 from classifuse.errors import ClassifuseError
 from classifuse.fusion.base import Fuser
 from classifuse.fusion.pruning import choose_members
-from classifuse.members.fitting import seeded_copy
-from classifuse.parallel import Progress, map_tasks
+from classifuse.members.seeding import seeded_copy
+from classifuse.parallel import Progress, map_tasks, row_blocks
 from classifuse.profiles import Profiles
 from classifuse.resampling import Split, gather
-from classifuse.workflows.apply import Decisions, decide
+from classifuse.workflows.apply import decide
 from classifuse.workflows.scoring import Answers
 
-_HELD_CELLS = 2**24
+_HELD_CELLS = 2**22
 _WITHHELD_CELLS = 2 * 10**7  # Bounds the work of predicting once more for every member.
 _FEWEST_WITHHELD_ROWS = 2_000
 
@@ -27,13 +28,6 @@ class Rows(NamedTuple):
 
     profiles: Profiles
     features: Floats | None
-
-
-class Run(NamedTuple):
-    """A method's out-of-fold answers, and the fuser of each fold."""
-
-    answers: Answers
-    fusers: list[Fuser]
 
 
 @dataclass(frozen=True, eq=False)
@@ -47,28 +41,25 @@ class Contest:
     random_state: int | None
     n_jobs: int | None
 
-    def runs(
+    def fit(
         self, fusers: Mapping[str, Fuser], progress: Progress | None = None
-    ) -> Iterator[tuple[str, Run]]:
-        """Each method's run. Only as many methods' predictions as fit a budget are held at once."""
-        # Members are chosen anew in each fold, or the choice would have seen the scored rows.
-        kept = [self._kept(split.train) for split in self.splits]
-        one_method = sum(len(split.test) for split in self.splits) * self.profiles.shape[2]
-        at_once = max(1, max(_HELD_CELLS, self.profiles.values.size) // one_method)
-        names, n_folds = list(fusers), len(self.splits)
-        for start in range(0, len(names), at_once):
-            heat = {name: fusers[name] for name in names[start : start + at_once]}
-            outputs = []
-            for output in map_tasks(
-                _run_fold, self._tasks(heat, kept), self.n_jobs, prefer="threads"
-            ):
-                outputs.append(output)
+    ) -> dict[str, list[Fuser]]:
+        """Each method's fitted fuser for each fold."""
+        fitted: dict[str, list[Fuser]] = {name: [] for name in fusers}
+        # Large folds go one at a time, so that all methods share a single copy of the rows.
+        at_once = max(1, _HELD_CELLS // self.profiles.values.size)
+        for some in row_blocks(len(self.splits), at_once):
+            for name, fuser in self._fit_folds(fusers, self.splits[some]):
+                fitted[name].append(fuser)
                 if progress:
-                    progress(start * n_folds + len(outputs), len(names) * n_folds)
-            for position, name in enumerate(heat):
-                fitted, answers = zip(*outputs[position :: len(heat)], strict=True)
-                parts = (gather(part, self.splits).values for part in zip(*answers, strict=True))
-                yield name, Run(Answers(*parts), list(fitted))
+                    progress(sum(map(len, fitted.values())), len(fusers) * len(self.splits))
+        return fitted
+
+    def answers(self, fitted: Sequence[Fuser]) -> Answers:
+        """One method's out-of-fold answers. They are made on demand, as they take much memory."""
+        tasks = [(fuser, *test) for fuser, test in zip(fitted, self._tests, strict=True)]
+        decided = map_tasks(decide, tasks, self.n_jobs, prefer="threads")
+        return Answers(*(gather(part, self.splits).values for part in zip(*decided, strict=True)))
 
     def refit(self, fuser: Fuser) -> Fuser:
         """The fuser fitted on all the rows."""
@@ -77,7 +68,7 @@ class Contest:
         model.set_params(n_jobs=fuser.n_jobs)  # This machine's cores say nothing of the next one's.
         return model
 
-    def without_each_member(self, run: Run) -> tuple[Ints, Iterator[Answers]]:
+    def without_each_member(self, fitted: Sequence[Fuser]) -> tuple[Ints, Iterator[Answers]]:
         """Some tested rows; then the answers there with no member, and each in turn, withheld."""
         n_members, n_classes = self.profiles.shape[1:]
         wanted = max(_FEWEST_WITHHELD_ROWS, _WITHHELD_CELLS // (n_members**2 * n_classes))
@@ -87,7 +78,7 @@ class Contest:
 
         def withholding(member: int | None) -> Answers:
             answers = []
-            for fuser, (profiles, features) in zip(run.fusers, parts, strict=True):
+            for fuser, (profiles, features) in zip(fitted, parts, strict=True):
                 values = profiles.values.copy()
                 if member is not None:
                     values[:, member] = np.nan
@@ -96,15 +87,23 @@ class Contest:
 
         return np.concatenate(tests), map(withholding, [None, *range(n_members)])
 
-    def _tasks(
-        self, fusers: Mapping[str, Fuser], kept: Sequence[list[int] | None]
-    ) -> Iterator[tuple[object, ...]]:
-        """Fold by fold, so that the methods share one copy of a fold's rows."""
-        for split, members in zip(self.splits, kept, strict=True):
-            training, test = self._take(split.train, members), self._take(split.test)
-            for name, fuser in fusers.items():
-                yield f"{name} in fold {split.fold + 1}", self._copy(fuser, 1), training, test
-            del training, test
+    @cached_property
+    def _tests(self) -> list[Rows]:
+        return [self._take(split.test) for split in self.splits]
+
+    def _fit_folds(
+        self, fusers: Mapping[str, Fuser], splits: Sequence[Split]
+    ) -> Iterator[tuple[str, Fuser]]:
+        # A lone task keeps the cores to itself.
+        n_jobs = self.n_jobs if len(fusers) == len(splits) == 1 else 1
+        tasks = []
+        for split in splits:
+            # Members are chosen anew in each fold, or the choice would have seen the scored rows.
+            training = self._take(split.train, self._kept(split.train))
+            tasks += [
+                (name, self._copy(it, n_jobs), split.fold, training) for name, it in fusers.items()
+            ]
+        return map_tasks(_fit_fold, tasks, self.n_jobs, prefer="threads")
 
     def _take(self, rows: Array | slice, members: list[int] | None = None) -> Rows:
         profiles = self.profiles[rows]
@@ -121,9 +120,9 @@ class Contest:
         return choose_members(self.profiles[rows], self.max_members, self.random_state)
 
 
-def _run_fold(title: str, fuser: Fuser, training: Rows, test: Rows) -> tuple[Fuser, Decisions]:
+def _fit_fold(name: str, fuser: Fuser, fold: int, training: Rows) -> tuple[str, Fuser]:
     try:
         fuser.fit(training.profiles, features=training.features)
     except ClassifuseError as error:
-        raise ClassifuseError(f"Cannot fit {title}: {error}") from error
-    return fuser, decide(fuser, *test)
+        raise ClassifuseError(f"Cannot fit {name} in fold {fold + 1}: {error}") from error
+    return name, fuser.set_params(n_jobs=1)

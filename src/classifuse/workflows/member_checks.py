@@ -1,14 +1,20 @@
-"""What the members' own predictions show: their answers, and signs of leaks or copies."""
+"""What the members' own predictions show: their scores, and signs of leaks or copies."""
 
+from collections.abc import Callable
+from functools import cache
 from itertools import combinations
+from typing import NamedTuple
 
 import numpy as np
 
 from classifuse.arrays import Bools, Floats, Ints
 from classifuse.errors import listing
+from classifuse.fusion.batch import cache_blocks, make_batch, member_votes
 from classifuse.metrics.scores import infer_kind, to_probabilities
 from classifuse.profiles import Profiles
-from classifuse.workflows.scoring import Answers
+from classifuse.stats.selection import HalfScores
+from classifuse.workflows.comparison import Standing
+from classifuse.workflows.scoring import Answers, Scorer
 
 _SURPRISING_ERRORS = 10  # So many expected errors do not go missing by chance.
 _SURPRISING_FACTOR = 5
@@ -16,7 +22,50 @@ _ROWS_TOO_MANY_TO_ACE = 200
 _SAME = 1e-6
 
 
-def member_answers(profiles: Profiles, member: int, rows: Ints | slice, votes: Ints) -> Answers:
+class MemberScores(NamedTuple):
+    """The members' figures, and their scores as baselines for a gain."""
+
+    standings: dict[str, Standing]
+    baselines: dict[str, HalfScores]
+    expected_errors: Floats
+    notes: list[str]
+
+
+def own_votes(pool: Profiles) -> Ints:
+    """Each member's own top class. This is also where bad supports are refused."""
+    blocks = cache_blocks(pool.values)
+    batches = (make_batch(pool.values[rows], None, rows.start)[0] for rows in blocks)
+    return np.concatenate([member_votes(batch.values, settle_ties=False) for batch in batches])
+
+
+def score_members(
+    pool: Profiles, rows: Ints, votes: Ints, scorer: Scorer, mean_answers: Callable[[], Answers]
+) -> MemberScores:
+    """Score each member on these rows, whose votes are given."""
+    mean_answers = cache(mean_answers)
+    found = MemberScores({}, {}, np.zeros(len(pool.members)), [])
+    for i, name in enumerate(pool.members):
+        answers, present = _member_answers(pool, i, rows, votes[:, i]), votes[:, i] >= 0
+        found.expected_errors[i] = _expected_errors(answers, present)
+        found.standings[name], found.baselines[name] = scorer(
+            answers, None if present.all() else present
+        )
+        if not present.all():
+            # A paired gain needs every row, and calling the gaps errors would flatter fusion.
+            mean = mean_answers()
+            answers.predicted[~present] = mean.predicted[~present]
+            if answers.probabilities is not None and mean.probabilities is not None:
+                answers.probabilities[~present] = mean.probabilities[~present]
+            found.baselines[name] = scorer(answers).scores
+    if gappy := [name for name, it in found.standings.items() if it.n_missing]:
+        found.notes.append(
+            f"The figures of {listing(gappy)} describe the rows that each has. As a baseline for "
+            "the gain, a member takes the mean's answer where it has none."
+        )
+    return found
+
+
+def _member_answers(profiles: Profiles, member: int, rows: Ints | slice, votes: Ints) -> Answers:
     """One member's classes and probabilities. Those of rows where it is missing mean nothing."""
     predicted = np.maximum(votes, 0).astype(np.intp)
     if profiles.kinds and profiles.kinds[member] == "labels":
@@ -26,7 +75,7 @@ def member_answers(profiles: Profiles, member: int, rows: Ints | slice, votes: I
     return Answers(predicted, to_probabilities(supports, infer_kind(supports)))
 
 
-def expected_errors(answers: Answers, present: Bools) -> float:
+def _expected_errors(answers: Answers, present: Bools) -> float:
     """How many errors a member expects of itself."""
     if answers.probabilities is None:
         return 0.0

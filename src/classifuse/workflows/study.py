@@ -14,10 +14,9 @@ from classifuse.ensemble import TRAINING_ROWS
 from classifuse.errors import ClassifuseError, listing
 from classifuse.fusion import DEFAULT_FUSER, PAPER_FUSERS
 from classifuse.members.checks import check_target, numeric_dataset
-from classifuse.members.fitting import one_native_thread
 from classifuse.members.pools import make_pool
 from classifuse.members.training import Pool
-from classifuse.parallel import Progress, map_tasks
+from classifuse.parallel import Progress, map_tasks, one_native_thread
 from classifuse.resampling import CV, Resampling, Split, is_time_ordered, make_splits
 from classifuse.workflows import published
 from classifuse.workflows.methods import Methods, named_fusers
