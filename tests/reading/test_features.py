@@ -4,7 +4,7 @@ import numpy as np
 import pandas as pd
 import polars as pl
 import pytest
-from numpy.testing import assert_array_equal
+from numpy.testing import assert_allclose, assert_array_equal
 
 from classifuse.dataset import Feature
 from classifuse.errors import ClassifuseError
@@ -122,3 +122,66 @@ def test_a_comma_that_could_be_either_mark_needs_the_option(write):
 def test_refusals(write, content, message):
     with pytest.raises(ClassifuseError, match=message):
         read_dataset(write("t.csv", content))
+
+
+@pytest.mark.parametrize(
+    "form", ["%Y-%m-%d %H:%M:%S", "%d.%m.%Y %H:%M", "%m/%d/%Y %I:%M %p", "%d %b %Y %H:%M", None]
+)
+def test_dates_are_numbers_however_they_are_saved(large, form):
+    minutes = np.random.default_rng(0).integers(10**6, size=500)
+    moments = pd.Series(pd.Timestamp("2020-01-01") + pd.to_timedelta(minutes, "min"))
+    moments[7] = pd.NaT
+    days = (moments - pd.Timestamp("1899-12-30")) / pd.Timedelta(days=1)
+    table = large.assign(when=moments.dt.strftime(form) if form else moments)
+    dataset = read_dataset(table)
+    assert_allclose(dataset.X[:, -1], days, rtol=1e-12)
+    assert_array_equal(read_dataset(table, features=dataset.features).X, dataset.X)
+
+
+@pytest.mark.parametrize(
+    ("cells", "message"),
+    [
+        (["1/2/2024", "3/4/2024", "5/6/2024"], "row 1.*the day or the month"),
+        (["2024-01-01", "2024-02-30", "2024-03-01"], "row 2.*not a date"),
+        (["2024-01-01", "2024-02-03", "soon"], "row 3.*not a date"),
+    ],
+)
+def test_doubtful_dates_are_refused(cells, message):
+    table = pd.DataFrame({"when": cells, "y": [0, 1, 0]})
+    with pytest.raises(ClassifuseError, match=message):
+        read_dataset(table)
+    assert len(read_dataset(table, categorical="when").features[0].categories) == 3
+
+
+def test_free_text_and_dates_in_row_order_are_left_out(large):
+    table = large.assign(
+        person=[f"p{i % 490}" for i in range(500)], day=pd.date_range("2020-01-01", periods=500)
+    )
+    dataset = read_dataset(table)
+    assert [feature.name for feature in dataset.features] == ["x", "price"]
+    assert "'person'" in dataset.notes[1]
+    assert "'day'" in dataset.notes[2]
+    assert len(read_dataset(table, categorical="person").features) == 3
+
+
+def test_a_flag_may_be_saved_as_a_number_later(write):
+    features = [Feature("wet", ("False", "True"))]
+    assert read_dataset(write("t.csv", "wet / 1 / 0"), features=features).X.tolist() == [[1], [0]]
+
+
+def test_a_full_stop_does_not_make_a_class(write):
+    path = write("t.csv", "x,y / 1,setosa / 2,setosa. / 3,etc.")
+    with pytest.raises(ClassifuseError, match=r"row 3: the class 'setosa\.' looks like a slip"):
+        read_dataset(path)
+    assert read_dataset(path, classes="setosa,setosa.,etc.").y[1] == "setosa."
+
+
+def test_arff_dates_and_ranges(write):
+    header = "@relation r / @attribute 'a date' date 'yyyy-MM-dd' / @attribute n integer [0,5] / "
+    path = write("t.arff", header + "@attribute c {a,b} / @data / 1900-01-01,2,a / ?,3,b")
+    assert_array_equal(read_dataset(path).X, [[2, 2], [np.nan, 3]])
+
+
+def test_one_odd_cell_does_not_make_a_header(write):
+    rows = "PC 1,male,yes / 12,male,no / 13,female,yes / 14,male,no"
+    assert len(read_dataset(write("t.data", rows), 3).y) == 4

@@ -115,7 +115,7 @@ def test_only_local_files_are_read(tmp_path):
 
 def test_pickles_are_not_loaded(tmp_path):
     np.savez(tmp_path / "m.npz", scores=np.array([{}, {}]))
-    with pytest.raises(ClassifuseError, match="Object arrays"):
+    with pytest.raises(ClassifuseError, match="pickled objects"):
         read_predictions(tmp_path / "m.npz")
 
 
@@ -200,8 +200,12 @@ def test_harmless_text_is_unchanged(text):
 
 def test_a_sample_submission_stays_as_typed(write):
     submission = read_submission(write("s.csv", "ImageId,0,1 / 007,0.50,0.5 / 7,0.5,0.5"))
-    assert (submission.header, submission.placeholders) == (("ImageId", "0", "1"), ("0.50", "0.5"))
-    assert submission.ids.tolist() == ["007", "7"]
+    assert submission.id_name == "ImageId"
+    assert {name: cells.to_pylist() for name, cells in submission.columns.items()} == {
+        "ImageId": ["007", "7"],
+        "0": ["0.50", "0.5"],
+        "1": ["0.5", "0.5"],
+    }
 
 
 def test_evaluating_a_file_imports_nothing_slow(layouts):

@@ -82,26 +82,28 @@ def test_notes_and_warnings_are_only_in_the_text(capsys):
 
 
 @pytest.mark.parametrize(
-    ("metric", "gain", "interval", "outcome", "opening", "figures"),
+    ("metric", "score", "gain", "interval", "outcome", "opening", "figures"),
     [
-        ("error", 0.012, (0.004, 0.02), "better", "Use greedy: it beats the best member, svm",
-         "error 1.20 points lower (95% interval: 0.40 to 2.00 lower)"),
-        ("error", -0.012, (-0.02, -0.004), "worse", "Use svm alone",
-         "error 1.20 points higher (95% interval: 0.40 to 2.00 higher)"),
-        ("error", 0.002, (-0.01, 0.02), "inconclusive", "Inconclusive",
-         "error 0.20 points lower (95% interval: 1.00 higher to 2.00 lower)"),
-        ("auc", 0.012, (0.004, 0.02), "better", "Use greedy",
-         "AUC 0.0120 higher (95% interval: 0.0040 to 0.0200 higher)"),
-        ("cost", 0, (-np.inf, np.inf), "inconclusive", "Inconclusive",
-         "the same expected cost (95% interval: unbounded)"),
+        ("error", 0.188, 0.012, (0.004, 0.02), "better", "Use greedy: it beats the best member",
+         "falls from 20.00% to 18.80%, a gain of +1.20 points (95% interval: +0.40 to +2.00)"),
+        ("error", 0.212, -0.012, (-0.02, -0.004), "worse", "Use svm alone",
+         "rises from 20.00% to 21.20%, a gain of -1.20 points (95% interval: -2.00 to -0.40)"),
+        ("error", 0.19, 0.002, (-0.01, 0.02), "inconclusive", "Inconclusive",
+         "Error falls from 20.00% to 19.00%, a corrected gain of +0.20 points"),
+        ("auc", 0.212, 0.012, (0.004, 0.02), "better", "Use greedy",
+         "AUC rises from 0.2000 to 0.2120, a gain of +0.0120"),
+        ("cost", 0.2, 0, (-np.inf, np.inf), "inconclusive", "Inconclusive",
+         "Expected cost stays at 0.2000, a gain of 0.0000 (95% interval: unbounded)"),
     ],
 )  # fmt: skip
-def test_the_verdict_comes_first(metric, gain, interval, outcome, opening, figures):
+def test_the_verdict_comes_first(metric, score, gain, interval, outcome, opening, figures):
     verdict = {
         "best_member": Verdict("svm", 0.2, gain, interval, outcome),
         "mean": Verdict("mean", 0.2, 0.0, (-0.1, 0.1), "inconclusive"),
     }
-    result = replace(results.comparison(3, 2), selected="greedy", metric=metric, verdict=verdict)
+    result = results.comparison(3, 2)
+    methods = {"greedy": replace(result.methods[result.selected], score=score)}
+    result = replace(result, selected="greedy", metric=metric, verdict=verdict, methods=methods)
     assert flowing(result).startswith(opening)
     assert figures in flowing(result)[:200]
 

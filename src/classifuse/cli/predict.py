@@ -38,7 +38,7 @@ def predict(
             trimmed-mean or borda.
         output: The .csv, .tsv or .parquet file to write; standard output by default.
         like: A sample submission, whose columns and row order the output takes.
-        write: What the sample submission's one column holds, if its first row does not show it.
+        write: What the sample submission's one column holds, if its first rows do not show it.
         max_error: Leave undecided the rows that cannot be decided at this error rate, such as 0.05.
         jobs: The number of cores to use; all by default.
     """
@@ -81,6 +81,8 @@ def predict(
             positive = reading.positive or fuser.positive_
             plan = answers.plan_submission(sample, fuser.classes_, positive, write)
             say(answers.describe_plan(plan, fuser.classes_))
+            if new.id_name is None or sample.id_name is None:
+                say("Rows were paired with the sample submission's by position, not by id.")
             table = answers.submission_layout(answered(), fuser.classes_, sample, plan)
         n_rows = write_table(table, output)
     if max_error is not None:

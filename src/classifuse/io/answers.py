@@ -9,9 +9,11 @@ import pyarrow.compute as pc
 
 from classifuse.arrays import Array, Ints
 from classifuse.errors import ClassifuseError, listing
+from classifuse.io.conventions import rank
 from classifuse.io.output import Block, as_column, label_column
 from classifuse.io.submission import Submission
-from classifuse.io.tables.arrow import to_numpy
+from classifuse.io.tables.arrow import Column, to_numpy
+from classifuse.io.tables.cells import number
 from classifuse.labels import match_labels
 from classifuse.metrics.inputs import find_positive
 from classifuse.metrics.scores import match_columns
@@ -34,20 +36,25 @@ def own_layout(answered: Answered, classes: Array, id_name: str | None) -> Itera
 def plan_submission(
     sample: Submission, classes: Array, positive: Any, content: Content | None
 ) -> dict[str, int]:
-    """What each of the sample's columns after the id is to hold."""
-    names = list(sample.header[1:])
-    if len(names) == 1:
-        return {
-            names[0]: _lone_column(names[0], sample.placeholders[0], classes, positive, content)
-        }
-    scored = [name for name in names if name != "prediction" or name in classes.tolist()]
-    owners = match_columns(scored, classes) if scored else np.array([])
-    if sorted(owners.tolist()) != list(range(len(classes))):
+    """What each of the sample's columns is to hold. Those left out are copied."""
+    names = [name for name in sample.columns if name != sample.id_name]
+    answers = [name for name in names if rank(name, "prediction") is not None]
+    others = [name for name in names if name not in answers or name in classes.tolist()]
+    owners = match_columns(others, classes).tolist() if len(others) >= len(classes) else []
+    scored = {name: owner for name, owner in zip(others, owners, strict=False) if owner >= 0}
+    lone = [*answers, *(name for name in names if rank(name, "target") is not None)] or names
+    plan = {}
+    if sorted(scored.values()) == list(range(len(classes))):
+        plan = dict.fromkeys(answers, _LABEL) | scored
+    elif len(lone) == 1:
+        plan = {lone[0]: _lone_column(lone[0], sample.columns[lone[0]], classes, positive, content)}
+    # A column of numbers would go out with its placeholders still in it.
+    if not plan or any(_first_numbers(sample.columns[it]) for it in names if it not in plan):
         raise ClassifuseError(
-            f"The sample submission has the columns {listing(sample.header)}. After the id it "
+            f"The sample submission has the columns {listing(sample.columns)}. Beside the id it "
             f"needs one column, or one for each of the classes {listing(classes)}."
         )
-    return dict.fromkeys(names, _LABEL) | dict(zip(scored, owners.tolist(), strict=True))
+    return plan
 
 
 def describe_plan(plan: dict[str, int], classes: Array) -> str:
@@ -70,16 +77,16 @@ def submission_layout(
     """One block with the sample's columns, in its row order."""
     ids, parts = zip(*answered, strict=True)
     decisions = Decisions(*map(np.concatenate, zip(*parts, strict=True)))
-    wanted = as_column(sample.ids)
-    if ids[0] is not None:
-        order = _find_rows(wanted, np.concatenate(ids))
+    n_rows = len(next(iter(sample.columns.values())))
+    if ids[0] is not None and sample.id_name is not None:
+        order = _find_rows(sample.columns[sample.id_name], np.concatenate(ids))
         decisions = Decisions(decisions.predicted[order], decisions.probabilities[order])
-    elif len(wanted) != len(decisions.predicted):
+    elif n_rows != len(decisions.predicted):
         raise ClassifuseError(
-            f"The sample submission has {len(wanted):,} rows and the predictions, which have no "
-            f"ids, have {len(decisions.predicted):,}."
+            f"The sample submission has {n_rows:,} rows, but {len(decisions.predicted):,} were "
+            "predicted, and there are no ids in both to pair them by."
         )
-    yield {sample.header[0]: wanted} | _columns(plan, decisions, classes)
+    yield sample.columns | _columns(plan, decisions, classes)
 
 
 def _columns(plan: dict[str, int], decisions: Decisions, classes: Array) -> dict[str, Any]:
@@ -91,16 +98,18 @@ def _columns(plan: dict[str, int], decisions: Decisions, classes: Array) -> dict
     }
 
 
+def _first_numbers(cells: Column) -> list[str]:
+    return [cell for cell in cells[:100].to_pylist() if cell and number(cell) is not None]
+
+
 def _lone_column(
-    name: str, placeholder: str, classes: Array, positive: Any, content: Content | None
+    name: str, placeholders: Column, classes: Array, positive: Any, content: Content | None
 ) -> int:
     if content is None:
         # 0.0 and 0.5 stand for probabilities; 0, or anything that is no number, for a class.
-        is_class = placeholder in map(str, classes)
-        is_fraction = placeholder.replace(",", ".").replace(".", "", 1).isdigit() and not (
-            placeholder.isdigit() and match_labels([placeholder], classes)[0] >= 0
-        )
-        says_so = "prob" in name.casefold() or (is_fraction and not is_class)
+        numbers = set(_first_numbers(placeholders)) - set(map(str, classes))
+        fractions = [it for it in numbers if not it.isdigit() or match_labels([it], classes)[0] < 0]
+        says_so = "prob" in name.casefold() or fractions
         content = "probabilities" if says_so and len(classes) == 2 else "labels"
     if content == "labels":
         return _LABEL
@@ -121,7 +130,8 @@ def _find_rows(wanted: Any, ids: Array) -> Ints:
         absent = wanted.take(np.flatnonzero(order < 0)[:9]).to_pylist()
         raise ClassifuseError(
             f"{(order < 0).sum():,} ids of the sample submission have no prediction: "
-            f"{listing(absent)}. Ids must match exactly."
+            f"{listing(absent)}. Ids must match exactly, and the predictions have ids like "
+            f"{str(ids[0])!r}. If those are not the ids, name their column with --id."
         )
     left_out = np.setdiff1d(np.arange(len(ids)), order)
     if len(left_out):

@@ -8,6 +8,7 @@ import pyarrow as pa
 from classifuse.arrays import Floats
 from classifuse.dataset import Feature
 from classifuse.errors import ClassifuseError, listing
+from classifuse.io.dates import holds_dates, read_days
 from classifuse.io.tables.arrow import encode
 from classifuse.io.tables.cells import (
     as_names,
@@ -19,22 +20,26 @@ from classifuse.io.tables.cells import (
 )
 from classifuse.io.tables.table import Chunk, Table
 from classifuse.io.targets import merge_spellings
-from classifuse.labels import match_labels
+from classifuse.labels import conventional_positive, loose_spelling, match_labels
 
 # Such as (1.5), 1.5-, <0.1 or -$3: meant as a number, but not one that can be read safely.
 ADORNED_NUMBER = r"^([-(<>≤≥~$€£]+ ?[0-9][0-9.,]*\)?|[0-9][0-9.,]*[-+*])$"
+_FLAGS = {"0": False, "false": False, "no": False, "1": True, "true": True, "yes": True}
+_TELLING_ROWS = 50  # In fewer, categories may all differ and dates be in order by chance.
 
 
 def infer_feature(
     table: Table, body: Chunk, column: int, name: str, categorical: bool
 ) -> tuple[Feature, Floats]:
-    """Read a column as numbers if it holds numbers, and otherwise as categories."""
+    """Read a column as numbers if it holds numbers or dates, and otherwise as categories."""
     cells = body.columns[column]
     # A boolean is a category, as it is once the table has been saved as text.
     if not categorical and not pa.types.is_boolean(cells.type):
         values, wrong = parse_numbers(cells, table.decimal)
         if wrong is None:
             return Feature(name), _finite(table, body, column, values)
+        if holds_dates(table, column):
+            return Feature(name), read_days(table, body, column)
         # A slip among measurements would otherwise make a category of every number.
         numbers = values[~wrong & ~np.isnan(values)]
         n_wrong, n_numbers = np.count_nonzero(wrong), len(np.unique(numbers))
@@ -50,13 +55,33 @@ def infer_feature(
     return feature, code_feature(table, body, column, feature)[0]
 
 
+def why_useless(table: Table, column: int, feature: Feature, values: Floats, declared: bool) -> str:
+    """What a column is, if nothing can honestly be learnt from it."""
+    present = values[~np.isnan(values)]
+    if not len(present):
+        return "empty"
+    if declared or len(present) < _TELLING_ROWS:
+        return ""
+    if feature.categories is not None:
+        return "free text" if len(feature.categories) > 0.9 * len(present) else ""
+    steps = np.diff(present)
+    in_order = steps.min() >= 0 or steps.max() <= 0  # As a counter would, they leak that order.
+    return "dates that follow the rows' order" if in_order and holds_dates(table, column) else ""
+
+
 def code_feature(table: Table, body: Chunk, column: int, feature: Feature) -> tuple[Floats, str]:
     """A column as the values of a known feature, and a note if it has new categories."""
     if feature.categories is None:
+        if holds_dates(table, column):
+            return read_days(table, body, column), ""
         values = table.numbers(body, [column])[:, 0].astype(np.float64)
         return _finite(table, body, column, values), ""
     labels, codes = encode(as_names(as_text(body.columns[column])))
     known = match_labels(labels, feature.categories)
+    if (positive := conventional_positive(feature.categories)) is not None:
+        for i, label in enumerate(map(loose_spelling, labels)):  # True may be saved as 1 or yes.
+            if known[i] < 0 and label in _FLAGS:
+                known[i] = positive if _FLAGS[label] else 1 - positive
     new = [label for label, code in zip(labels, known, strict=True) if code < 0]
     new = [label for label in new if not is_missing(label)]
     note = f"{feature.name!r} has new categories, taken as missing: {listing(new)}." if new else ""

@@ -5,16 +5,16 @@ from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
-import pyarrow as pa
 
 from classifuse.arrays import Array
 from classifuse.dataset import Dataset, Feature
 from classifuse.errors import ClassifuseError, listing
 from classifuse.io.conventions import SUBJECT_WORDS, rank, words
-from classifuse.io.feature_columns import ADORNED_NUMBER, code_feature, infer_feature
+from classifuse.io.dates import holds_dates
+from classifuse.io.feature_columns import ADORNED_NUMBER, code_feature, infer_feature, why_useless
 from classifuse.io.options import ReadOptions, items
 from classifuse.io.roles import Roles, check_named_columns, describe_roles
-from classifuse.io.tables.arrow import encode, to_numpy, to_values, whole
+from classifuse.io.tables.arrow import encode, to_numpy, to_values
 from classifuse.io.tables.cells import as_names, count_names
 from classifuse.io.tables.opening import is_path, open_table
 from classifuse.io.tables.table import Chunk, Table
@@ -55,7 +55,7 @@ def read_dataset(
             raise ClassifuseError(f"--{option} is for saved predictions, not tables of features.")
     table = open_table(source, "the table", settings)
     check_named_columns([table], settings)
-    body = _read_all(table)
+    body = table.read_all()
     roles = Roles(table, settings)
     if features is None:
         _find_target(roles, body, is_path(source) and ".arff" in str(source).lower())
@@ -97,15 +97,6 @@ def _describe(X: Array, features: Sequence[Feature]) -> list[str]:
     return phrases
 
 
-def _read_all(table: Table) -> Chunk:
-    columns = range(len(table.header))
-    chunks = list(table.chunks(columns))
-    if not chunks:
-        raise ClassifuseError(f"{table.name} has no rows.")
-    joined = {c: whole(pa.chunked_array([chunk.columns[c] for chunk in chunks])) for c in columns}
-    return Chunk(np.concatenate([chunk.rows for chunk in chunks]), joined)
-
-
 def _feature_name(table: Table, column: int) -> str:
     return table.header[column] or f"column {column + 1}"
 
@@ -144,7 +135,7 @@ def _is_id(table: Table, body: Chunk, column: int) -> bool:
     numbers = table.head_numbers(column)
     if numbers is None:
         adorned = any(re.match(ADORNED_NUMBER, cell) for cell in table.head[column])
-        return unique and n_rows >= 20 and not adorned
+        return unique and n_rows >= 20 and not adorned and not holds_dates(table, column)
     if not name and column == 0 and any(table.header):
         return True  # The index that pandas or R wrote.
     counts = n_rows >= 20 and bool((np.diff(numbers) == 1).all())
@@ -200,12 +191,19 @@ def _learn_features(
     inferred = map_threads(
         lambda c: infer_feature(table, body, c, _feature_name(table, c), c in declared), columns
     )
-    empty = [c for c, (_, values) in zip(columns, inferred, strict=True) if np.isnan(values).all()]
-    kept = [pair for column, pair in zip(columns, inferred, strict=True) if column not in empty]
+    kept = []
+    left_out: dict[str, list[int]] = {}
+    for column, (feature, values) in zip(columns, inferred, strict=True):
+        if reason := why_useless(table, column, feature, values, column in declared):
+            left_out.setdefault(reason, []).append(column)
+        else:
+            kept.append((feature, values))
+    notes = [f"Left out as {reason}: {table.titles(found)}." for reason, found in left_out.items()]
     if not kept:
-        raise ClassifuseError(f"{table.name} has no features beside its target and ids.")
+        raise ClassifuseError(
+            f"{table.name} has no features beside its target and ids. {' '.join(notes)}".strip()
+        )
     X = np.array([values for _, values in kept], dtype=np.float64).T.copy()
-    notes = [f"Left out as empty: {table.titles(empty)}."] if empty else []
     return X, [feature for feature, _ in kept], notes
 
 
@@ -238,10 +236,11 @@ def _read_classes(
     known = np.append(match_labels(labels, classes.tolist()), -1)[codes]
     if known.min() < 0:
         at = int(known.argmin())
-        what = "is missing" if codes[at] < 0 else f"{str(labels[codes[at]])!r} is unknown"
+        what = "is missing" if codes[at] < 0 else f"{str(labels[codes[at]])!r} looks like a slip"
         raise ClassifuseError(
             f"{table.name}, row {body.rows[at]}: the class {what} in {table.title(column)}. "
-            "Correct it, remove the row, or list every class with --classes."
+            f"The classes are {listing(classes)}. Correct it, remove the row, or list every class "
+            "with --classes."
         )
     return classes[known], describe_spellings(list(counts), classes)
 

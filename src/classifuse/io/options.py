@@ -29,7 +29,7 @@ class ReadOptions:
         classes: All the classes, separated by commas, in the order of any unnamed score columns.
         positive: The positive class, which a lone score column belongs to.
         by_position: Pair rows by their position, whatever their ids.
-        trust_rows: Accept a member whose predictions look as if its rows were in another order.
+        trust_rows: Accept a member whose predictions look as if its rows or classes were mixed up.
         ignore: Columns to leave out, separated by commas.
         categorical: Feature columns to read as categories, separated by commas.
         separator: The character between cells, or `tab` or `space`.

@@ -109,7 +109,8 @@ class Roles:
         free = self.free()
         # The last free column is needed for the labels or the scores themselves.
         spare = len(free) > 1 or self._reserved or "prediction" in self.columns
-        others = [column for column in free[:50] if spare and could_be_id(column)]
+        index = [0] if 0 in free and any(table.header) and not table.header[0] else []
+        others = list(filter(could_be_id, free[:50] if spare else index))
         titled = [column for column in others if table.header[column]]
         first = next((column for column in free if table.header[column]), None)
         found = [
@@ -120,8 +121,8 @@ class Roles:
         ]
         if found:
             self.columns["id"] = found[0]
-        if 0 in free and any(table.header) and not table.header[0] and found and found[0] != 0:
-            self.reserve([0])  # The index that pandas or R wrote beside the real id.
+        if found and found[0] != 0:
+            self.reserve(index)  # The index that pandas or R wrote beside the real id.
 
     def _by_cells(self, role: str) -> list[int]:
         """tidymodels calls its folds and repeats `id` and `id2`."""

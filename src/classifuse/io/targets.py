@@ -14,6 +14,7 @@ from classifuse.labels import conventional_pair, loose_spelling
 from classifuse.limits import MAX_CLASSES
 
 _FEW_ROWS = 200
+_STOPS = (".", ",", ";")
 _NOT_A_NUMBER = ("na", "nan", "n/a", "#n/a", "<na>", "null")
 
 
@@ -66,8 +67,17 @@ def merge_spellings(counts: Counter[Any], apart: Iterable[Collection[Any]] = ())
 
 
 def without_strays(counts: Counter[Any]) -> Counter[Any]:
-    """NA can be a class. Among numbers, though, it is a missing label, and a lone word a slip."""
+    """Leave out the labels that are slips rather than classes, so that they get reported.
+
+    Such are `setosa.` beside `setosa` and, among numbers, NA or a lone word.
+    """
     text = {label for label in counts if number(str(label)) is None}
+    spellings = set(map(loose_spelling, counts))
+    stopped = {
+        it for it in text if str(it).endswith(_STOPS) and loose_spelling(it)[:-1] in spellings
+    }
+    counts = Counter({label: n for label, n in counts.items() if label not in stopped})
+    text -= stopped
     if len(counts) - len(text) < 2:
         return counts
     gaps = {label for label in text if str(label).casefold() in _NOT_A_NUMBER}

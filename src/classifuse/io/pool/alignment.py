@@ -121,6 +121,13 @@ class Alignment:
                     f"{why}, but {one.name} and {other.name} have different ids or orders. "
                     f"Add ids to {keyless.name}, or name them with --id COLUMN. {_BY_POSITION}"
                 )
+        for feed in self.keyed if self.labels not in (None, *self.keyed) and not asked else ():
+            numbers_rows = _is_range(feed) and feed.ids.low in (0, 1)
+            if numbers_rows and not feed.ids.increasing and not feed.has("target"):
+                raise ClassifuseError(
+                    f"{why}, but the ids of {feed.name} are row numbers in another order. Sort it "
+                    f"by them, or add ids to {self.feeds[-1].name}. {_BY_POSITION}"
+                )
         gapless = any(feed.last_row - feed.first_row < feed.n_rows for feed in self.feeds)
         spacings = {feed.spacing for feed in self.feeds if feed.value is None}
         if not gapless and len(spacings) > 1 and not asked:

@@ -5,13 +5,23 @@ classes are one member's, so no list of prefixes is needed.
 """
 
 import re
+from collections import Counter
 from collections.abc import Collection, Sequence
+from functools import lru_cache
+from itertools import combinations
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from classifuse.errors import ClassifuseError
-from classifuse.io.conventions import LOGIT_WORDS, NEGATIVE_WORDS, SCORE_WORDS, rank, words
+from classifuse.io.conventions import (
+    LOGIT_WORDS,
+    NEGATIVE_WORDS,
+    PROBABILITY_WORDS,
+    SCORE_WORDS,
+    rank,
+    words,
+)
 from classifuse.io.tables.cells import number
 from classifuse.io.tables.table import Block, Table
 from classifuse.labels import conventional_positive, loose_spelling
@@ -22,6 +32,7 @@ _EDGE = re.compile(r"^|$|(?=[\W_])|(?<=[\W_])|(?<=[^\W\d])(?=\d)|(?<=[a-z])(?=[A
 _PREFIX = re.compile(
     rf"(?i)(?:.*?[\W_])??(?:(?:{'|'.join(sorted(SCORE_WORDS))})(?:[\s_.:=(\[]|-(?!\d)|(?=\d)))+"
 )
+_JOINT = re.compile(r"(?<=[^\W_])[_./-](?=[^\W\d_])|(?<=[^\W\d_])[_./-](?=\d)")
 _MAX_EDGES = 24
 
 
@@ -64,12 +75,13 @@ def splits(name: str, classes: Collection[str]) -> list[Split]:
     """Every way to see one of the classes in a name, the longest class first."""
     edges = [edge.start() for edge in _EDGE.finditer(name)]
     edges = edges if len(edges) <= _MAX_EDGES else edges[: _MAX_EDGES - 4] + edges[-4:]
-    found = [
-        Split(name[:start], name[start:end], name[end:])
-        for start in edges
-        for end in edges
-        if start < end and name[start] != " " and loose_spelling(name[start:end]) in classes
-    ]
+    joined = _by_joined_words(frozenset(classes))
+    found = []
+    for start, end in combinations(edges, 2):
+        label, spelling = name[start:end], loose_spelling(name[start:end])
+        if name[start] != " " and (spelling in classes or _JOINT.sub("", spelling) in joined):
+            label = label if spelling in classes else joined[_JOINT.sub("", spelling)]
+            found.append(Split(name[:start], label, name[end:]))
     return sorted(found, key=lambda split: -len(split.label))
 
 
@@ -135,6 +147,14 @@ def within_unit_range(table: Table, column: int) -> bool:
     return sum(0 <= value <= 1 for value in numbers) > 0.8 * len(numbers)
 
 
+@lru_cache(maxsize=4)
+def _by_joined_words(classes: frozenset[str]) -> dict[str, str]:
+    """In a column's name, the class `not spam` becomes `not_spam` or `not.spam`."""
+    keys = {name: _JOINT.sub("", name) for name in classes}
+    counts = Counter(keys.values())
+    return {key: name for name, key in keys.items() if counts[key] == 1}
+
+
 def _head(table: Table, columns: Sequence[int]) -> Any:
     cells = [table.head_numbers(column) or [] for column in columns]
     if any(len(numbers) < len(table.head[0]) for numbers in cells):
@@ -196,10 +216,11 @@ def _numbered(table: Table, columns: Sequence[int], n_classes: int) -> list[Bloc
     """Columns such as p0, p1, p2 or V1, V2, V3, which follow the order of the classes."""
     groups: dict[str, dict[int, int]] = {}
     for column in columns:
-        if found := re.fullmatch(r"(.*?)([0-9]{1,9})", table.header[column]):
+        found = re.fullmatch(r"(.*?)([0-9]{1,9})(\D*)", table.header[column])
+        if found and set(words(found[3])) <= PROBABILITY_WORDS:
             groups.setdefault(found[1], {})[int(found[2])] = column
     return [
-        Block(prefix.strip(" _.-"), tuple(group[index] for index in sorted(group)))
+        Block(prefix.strip(" _.-(["), tuple(group[index] for index in sorted(group)))
         for prefix, group in groups.items()
         if n_classes > 1
         and sorted(group) in (list(range(n_classes)), list(range(1, n_classes + 1)))

@@ -146,6 +146,8 @@ class LayoutFinder:
         if lone and len(self.classes) > 2:
             if len(labels) == 1:
                 return labels
+            if len(lone) == 1 and " ".join(words(members[0].name)) in ("score", *CONFIDENCE_NAMES):
+                return []  # The answer may be under the truth's name, as in `label,score`.
             raise self._nothing_found()
         bounded = all(within_unit_range(table, column) for column in lone)
         if len(lone) > 1 and (
@@ -154,7 +156,8 @@ class LayoutFinder:
             raise ClassifuseError(
                 f"In {table.name}, {table.titles(lone)} could be a column for each class or for "
                 "each member. Name the classes with --classes, one member's columns with "
-                "--scores, or a column for each member with --member-scores."
+                "--scores (in the order of the classes), or a column for each member with "
+                "--member-scores."
             )
         return members
 

@@ -8,13 +8,19 @@ from typing import Any, NamedTuple
 from classifuse.errors import ClassifuseError, listing
 from classifuse.io.conventions import SCORE_WORDS, words
 from classifuse.io.options import ReadOptions, items
+from classifuse.io.pool.encodings import (
+    gather_one_hot,
+    one_hot_columns,
+    one_hot_truth,
+    spread_lists,
+)
 from classifuse.io.pool.families import classes_in_header, splits
 from classifuse.io.pool.layout import LayoutFinder
 from classifuse.io.pool.sheets import Sheet
 from classifuse.io.pool.sources import Source, check_unique, name_sources, pair_names, short_names
 from classifuse.io.roles import Roles, check_named_columns
 from classifuse.io.tables.cells import number
-from classifuse.io.tables.opening import is_path, open_table
+from classifuse.io.tables.opening import is_path, open_tables
 from classifuse.io.tables.table import Table
 from classifuse.io.targets import check_target, complete_pair, without_strays
 from classifuse.labels import conventional_positive, loose_spelling
@@ -51,9 +57,10 @@ def open_sheets(
     sources = name_sources(_without_labels(given, labels, notes))
     if fitted is not None:
         sources = _pair_files(sources, fitted, notes)
-    tables = [open_table(source.data, source.name, options) for source in sources]
-    label_table = None if labels is None else open_table(labels, "the labels", options)
-    everything = [*tables, *([label_table] if label_table else [])]
+    named = [(source.data, source.name) for source in sources]
+    everything = open_tables(named + ([] if labels is None else [(labels, "the labels")]), options)
+    tables = [_decoded_member(table) for table in everything[: len(sources)]]
+    label_table = None if labels is None else everything[-1]
     check_named_columns(everything, options)
     headers = [{loose_spelling(name) for name in table.header if name} for table in everything]
     shared = set.intersection(*headers) if len(headers) > 1 else set()
@@ -61,7 +68,9 @@ def open_sheets(
     truth = None if label_table is None else _label_roles(label_table, options, shared, tables)
     all_roles = [_row_roles(table, options, truth) for table in tables]
     elsewhere = truth is not None or not with_truth
-    classes = _known_classes([*([truth] if truth else []), *all_roles], options, with_truth)
+    classes = frozenset(
+        _known_classes([*([truth] if truth else []), *all_roles], options, with_truth)
+    )
     sheets = []
     for source, roles in zip(sources, all_roles, strict=True):
         kind = options.kind or (fitted or {}).get(source.name)
@@ -77,6 +86,11 @@ def open_sheets(
     label_sheet = None if truth is None else Sheet(truth, [])
     places = _choose(_places(sources, sheets), options.member, fitted, notes)
     return Opened(places, label_sheet, notes)
+
+
+def _decoded_member(table: Table) -> Table:
+    table = spread_lists(table)
+    return gather_one_hot(table, columns) if (columns := one_hot_truth(table)) else table
 
 
 def _without_labels(given: Any, labels: Any, notes: list[str]) -> Any:
@@ -105,9 +119,17 @@ def _pair_files(sources: list[Source], fitted: Fitted, notes: list[str]) -> list
 def _label_roles(
     table: Table, options: ReadOptions, shared: Collection[str], members: Sequence[Table]
 ) -> Roles:
+    roles = Roles(table, options)
+    if options.target is None and not roles.by_name("target"):
+        # Not among features, whose dummy columns are one-hot too.
+        spare = {*roles.free(), *(c for block in table.blocks for c in block.columns)}
+        spare -= {*roles.by_name("id"), *roles.by_name("fold")}
+        columns = one_hot_columns(table, sorted(spare))
+        if columns and all(table.is_unique(column) for column in spare - set(columns)):
+            table = gather_one_hot(table, columns)
+            roles = Roles(table, options)
     if table.blocks and len(table.header) == sum(len(block.columns) for block in table.blocks):
         raise ClassifuseError(f"Expected one class a row in {table.name}, not several columns.")
-    roles = Roles(table, options)
     if options.target is not None:
         roles.columns["target"] = table.require(options.target, "--target")
     roles.infer_target()

@@ -1,4 +1,4 @@
-"""Noticing rows that were paired by position but are not the same samples.
+"""Noticing predictions that cannot be what they seem to be.
 
 A weak member is unsure, and is right about as often as it claims. A member whose rows are in
 another order is as sure as ever, yet does no better than chance.
@@ -11,8 +11,16 @@ import numpy as np
 
 from classifuse.arrays import Floats, Ints
 from classifuse.errors import ClassifuseError
+from classifuse.io.conventions import rank
+from classifuse.io.options import ReadOptions
+from classifuse.io.pool.classes import Entry
+from classifuse.io.pool.families import class_of_lone_score
+from classifuse.io.pool.feeds import Feed
+from classifuse.io.pool.rows import Rows
+from classifuse.labels import conventional_positive, loose_spelling
 
 _MOST_ROWS = 20_000
+_TELLING_ROWS = 30
 
 
 class Skill(NamedTuple):
@@ -30,10 +38,7 @@ def check_paired(values: Floats, members: Sequence[str], truth: Ints | None) -> 
     """
     step = -(-len(values) // _MOST_ROWS)
     values = values[::step]
-    if truth is None:
-        answers = np.where(np.isnan(values[:, 0, 0]), -1, values[:, 0].argmax(axis=1))
-    else:
-        answers = truth[::step]
+    answers = _answers(values[:, 0]) if truth is None else truth[::step]
     skills = [_skill(values[:, member], answers) for member in range(len(members))]
     if truth is None and (skills[0].claimed < 0.8 or _is_hard(values[:, 0])):
         return
@@ -50,6 +55,65 @@ def check_paired(values: Floats, members: Sequence[str], truth: Ints | None) -> 
                 "another order. Save the predictions with ids. If it is really that bad, pass "
                 "--trust-rows."
             )
+
+
+def check_lone_scores(
+    values: Floats, entries: Sequence[Entry], rows: Rows, truth: Ints | None
+) -> None:
+    """Refuse a score that is plainly the other class's: `pred_0` may be the first model's P(1).
+
+    Without the truth, it is held against the answers of a member whose class is not in doubt.
+    """
+    positive, classes = conventional_positive(rows.classes), rows.classes.tolist()
+    doubted = [
+        member
+        for member, entry in enumerate(entries)
+        if entry.width == 1
+        and rows.column_codes[entry.name][0] != positive
+        and class_of_lone_score(entry.feed.sheet.table, entry.columns.scores[0], classes)
+    ]
+    others = [member for member in range(len(entries)) if member not in doubted]
+    if not doubted or len(values) < _TELLING_ROWS or (truth is None and not others):
+        return
+    answers = _answers(values[:, others[0]]) if truth is None else truth
+    for member in doubted:
+        skill, entry = _skill(values[:, member], answers), entries[member]
+        if skill.shown < -skill.margin:
+            code = rows.column_codes[entry.name][0]
+            named, other = str(classes[code]), str(classes[1 - code])
+            raise ClassifuseError(
+                f"In {entry.feed.name}, the column {entry.columns.name!r} seems to name the class "
+                f"{named!r}, but its scores are higher on rows of {other!r}. If it scores that "
+                f"class, rename it 'prob_{other}'. If it is really that bad, pass --trust-rows."
+            )
+
+
+def check_not_truth(entry: Entry, labels: Feed, options: ReadOptions) -> None:
+    """Refuse a copy of the truth as predictions, where the real ones may have been overlooked."""
+    if entry.columns.scores or entry.columns.prediction is None or options.prediction:
+        return
+    own, known = entry.feed.sheet, labels.sheet
+    column, target = entry.columns.prediction, known.roles["target"]
+    name = own.table.header[column]
+    same_name = loose_spelling(name) == loose_spelling(known.table.header[target])
+    if (
+        (same_name or rank(name, "target") is not None)
+        and (own.unused or any(map(known.table.has_fractions, known.unused)))
+        and labels.n_rows >= _TELLING_ROWS
+        and all(
+            a == b for a, b in zip(own.table.head[column], known.table.head[target], strict=False)
+        )
+        and entry.feed.labels[entry.votes] == labels.labels["target"]
+    ):
+        raise ClassifuseError(
+            f"{own.table.title(column)} in {own.table.name} seems to be a copy of the true classes "
+            f"in {labels.name}, and no other column holds predictions. Check that the files are "
+            "not swapped, or name the predictions with --prediction or --scores."
+        )
+
+
+def _answers(supports: Floats) -> Ints:
+    return np.where(np.isnan(supports[:, 0]), -1, supports.argmax(axis=1))
 
 
 def _is_hard(supports: Floats) -> bool:

@@ -13,6 +13,7 @@ from classifuse.io.pool.feeds import Feed, scan
 from classifuse.io.pool.kinds import Reading
 from classifuse.io.pool.notes import describe_pool
 from classifuse.io.pool.opening import Fitted, Opened, Place
+from classifuse.io.pool.plausibility import check_not_truth
 from classifuse.io.pool.rows import Rows
 from classifuse.io.pool.sheets import Sheet, agree_on_ids
 from classifuse.io.tables.arrow import release_memory
@@ -43,6 +44,9 @@ class Pool:
         labels = feeds[opened.labels, None] if opened.labels else None
         if labels and not labels.labels["target"]:
             raise ClassifuseError(f"{labels.name} has no true classes: every label is missing.")
+        for entry in self.entries:
+            if labels:
+                check_not_truth(entry, labels, options)
         by_name = sorted(self.entries, key=lambda entry: entry.name)
         members = list(dict.fromkeys(entry.feed for entry in by_name))
         self.alignment = Alignment(members, labels, options)

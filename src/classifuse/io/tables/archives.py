@@ -56,7 +56,7 @@ def open_arrays(arrays: Mapping[str, Array], name: str, options: ReadOptions) ->
         shapes = listing(f"{key} {array.shape}".strip() for key, array in data.items())
         raise ClassifuseError(
             f"{name} holds {shapes}. Arrays need the same rows, and at most the three axes "
-            "(samples, members, classes)."
+            "(samples, members, classes). Save those of other rows in a file of their own."
         )
     check_width(sum(int(np.prod(array.shape[1:])) for array in data.values()), name)
     header: list[str] = []

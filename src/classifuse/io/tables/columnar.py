@@ -1,6 +1,7 @@
 """Tables whose columns have types: Parquet, ARFF, and pandas, polars and Arrow frames."""
 
 import os
+import re
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from pathlib import Path
 from typing import Any
@@ -81,9 +82,14 @@ def open_arff(path: Path, name: str, options: ReadOptions) -> Table:
             content += piece
             check_limit(len(content), MAX_UNPACKED_BYTES, f"bytes or more in {name}")
     text = content.decode(find_encoding(bytes(content[: 2**18]), name, options))
+    # The library knows neither dates nor the ranges that may follow a numeric type.
+    attribute = r"""(?im)^(\s*@attribute\s+(?:'[^']*'|"[^"]*"|[^\s{]+)\s+)"""
+    text = re.sub(attribute + r"date\b.*", r"\1string", text)
+    text = re.sub(attribute + r"(numeric|real|integer)\b.*", r"\1\2", text)
     parsed = arff.load(text.splitlines())
     columns = [pa.array(column) for column in zip(*parsed["data"], strict=True)]
-    columns = [c.dictionary_encode() if pa.types.is_string(c.type) else c for c in columns]
+    nominal = [isinstance(kind, list) for _, kind in parsed["attributes"]]
+    columns = [c.dictionary_encode() if nominal[i] else c for i, c in enumerate(columns)]
     header = [title for title, _ in parsed["attributes"]] if columns else []
     return _from_columns(name, header, columns, options)
 

@@ -19,6 +19,7 @@ from classifuse.io.tables.cells import as_text, has_either_mark, number
 from classifuse.io.tables.grid import drop_empty_rows, find_table, usual_width
 from classifuse.io.tables.table import Chunk, Table, check_width
 
+_FORMATS = "CSV, Parquet, xlsx, npy or npz"
 _HEAD_BYTES = 2**20
 _HEAD_LINES = 200
 _SEPARATORS = "\t;|,"  # On a tie the comma comes last, as it may be a decimal mark.
@@ -35,7 +36,7 @@ def find_encoding(start: bytes, name: str, options: ReadOptions) -> str:
     """The encoding of a file that starts with these bytes."""
     encoding = options.encoding or chardet.detect(start, prefer_superset=False)["encoding"]
     if encoding is None:
-        raise ClassifuseError(f"{name} is not text. Save it as CSV, Parquet, xlsx, npy or npz.")
+        raise ClassifuseError(f"{name} is not text. Unpack it, or save it as {_FORMATS}.")
     return "utf-8" if encoding == "ascii" else encoding  # Later rows need not be ASCII.
 
 
@@ -51,6 +52,8 @@ def open_delimited(path: Path, name: str, options: ReadOptions) -> Table:
         lines.pop()  # It may be cut short.
     lines[:1] = [line.removeprefix("\ufeff") for line in lines[:1]]
 
+    if re.match(r'\s*(\[\s*)?\{\s*"', "".join(lines[:3])) and not options.skip_rows:
+        raise ClassifuseError(f"{name} is JSON. Save it as {_FORMATS}.")
     separator = _SEPARATOR_NAMES.get(options.separator or "", options.separator)
     separator = separator or _find_separator(lines[options.skip_rows or 0 :][:50])
     if len(separator.encode()) != 1 or separator in '"\r\n\0':

@@ -59,7 +59,9 @@ def find_table(rows: Sequence[Sequence[str]], name: str, options: ReadOptions) -
                 f"If they are not data, pass --skip-rows {start}."
             )
         body.insert(0, first)
-        notes.append("no header")
+        notes.append(
+            "no header" + " (if pandas wrote the first 0, pass --header)" * (first == ["0"])
+        )
     first[0] = first[0].removeprefix("# ")  # As numpy.savetxt writes a header.
     header = tuple(unguard_text(cell) if has_header else "" for cell in first)
     decimal = options.decimal or decimal_mark(cell for row in body for cell in row)
@@ -107,12 +109,14 @@ def _is_header(first: Sequence[str], body: Sequence[Sequence[str]]) -> bool:
     pairs = [(cell, below) for cell, below in zip(first, columns, strict=True) if cell]
     numbers = [(cell, below) for cell, below in pairs if number(cell) is not None]
     texts = [pair for pair in pairs if number(pair[0]) is None and not is_missing(pair[0])]
-    for cell, below in texts:
-        over_numbers = 2 * sum(number(other) is not None for other in below) > len(below)
-        if cell not in below and (is_conventional(cell) or over_numbers):
-            return True
-    if any(cell in below for cell, below in texts):
-        return False
+    n_data = sum(cell in below for cell, below in texts)
+    n_names = sum(
+        is_conventional(cell) or 2 * sum(number(other) is not None for other in below) > len(below)
+        for cell, below in texts
+        if cell not in below
+    )
+    if n_names or n_data:
+        return n_names >= n_data
     if not numbers:
         return True
     # pandas numbers the columns that it has no names for, and scores are not written like that.

@@ -1,6 +1,9 @@
 """Choosing the reader for a path, a frame or an array."""
 
 import re
+from collections.abc import Callable, Sequence
+from contextlib import suppress
+from dataclasses import replace
 from os import PathLike
 from pathlib import Path
 from typing import Any
@@ -8,13 +11,15 @@ from typing import Any
 import numpy as np
 
 from classifuse.errors import ClassifuseError
-from classifuse.io.options import ReadOptions
+from classifuse.io.conventions import rank
+from classifuse.io.options import ReadOptions, flag
 from classifuse.io.tables.archives import open_arrays, open_numpy, open_workbook
 from classifuse.io.tables.columnar import open_arff, open_frame, open_parquet
 from classifuse.io.tables.delimited import open_delimited
 from classifuse.io.tables.table import Table, unreadable
 
 COMPRESSED = (".gz", ".bz2", ".zst")
+_LAYOUT_OPTIONS = ("separator", "skip_rows", "header", "sheet")
 # Any other file is delimited text.
 _READERS = {
     ".parquet": open_parquet,
@@ -65,6 +70,21 @@ def open_table(source: Any, name: str, options: ReadOptions) -> Table:
         raise unreadable(name, error) from error
 
 
+def open_tables(sources: Sequence[tuple[Any, str]], options: ReadOptions) -> list[Table]:
+    """Open named sources. An option that some files need does not spoil the well-formed ones."""
+    given = [flag(option) for option in _LAYOUT_OPTIONS if getattr(options, option) is not None]
+    untold = {
+        i: _better_untold(source, name, options)
+        for i, (source, name) in enumerate(sources)
+        if given and is_path(source) and _reader(Path(source)) in (open_delimited, open_workbook)
+    }
+    if all(untold.values()):  # The options are meant for some file.
+        untold = {}
+    for table in filter(None, untold.values()):
+        table.notes.append(f"read without {', '.join(given)}")
+    return [untold.get(i) or open_table(*source, options) for i, source in enumerate(sources)]
+
+
 def _open_file(path: Path, name: str, options: ReadOptions) -> Table:
     if re.match(r"[a-zA-Z][a-zA-Z0-9+.-]+://", name):
         raise ClassifuseError(f"{name} is a URL. Download the file, and give its path.")
@@ -74,4 +94,24 @@ def _open_file(path: Path, name: str, options: ReadOptions) -> Table:
         raise ClassifuseError(f"There is no file {name}.")
     if not path.is_file():
         raise ClassifuseError(f"{name} is a pipe or a device. Save it to a file first.")
-    return _READERS.get(unpacked_name(path).suffix.lower(), open_delimited)(path, name, options)
+    return _reader(path)(path, name, options)
+
+
+def _reader(path: Path) -> Callable[[Path, str, ReadOptions], Table]:
+    return _READERS.get(unpacked_name(path).suffix.lower(), open_delimited)
+
+
+def _better_untold(source: Any, name: str, options: ReadOptions) -> Table | None:
+    """The table as inferred, if it has an id or a truth that the layout options would lose."""
+
+    def is_understood(table: Table) -> bool:
+        return any(rank(it, role) is not None for it in table.header for role in ("id", "target"))
+
+    with suppress(ClassifuseError):
+        if is_understood(open_table(source, name, options)):
+            return None
+    with suppress(ClassifuseError):
+        table = open_table(source, name, replace(options, **dict.fromkeys(_LAYOUT_OPTIONS)))
+        if is_understood(table):
+            return table
+    return None

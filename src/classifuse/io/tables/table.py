@@ -5,6 +5,7 @@ from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, field
+from difflib import get_close_matches
 from threading import current_thread, main_thread
 from typing import Any, NamedTuple
 
@@ -66,8 +67,8 @@ class Table:
     categorical: frozenset[int] = frozenset()
     integers: frozenset[int] = frozenset()
     notes: list[str] = field(default_factory=list)
-    _numbers: dict[int, list[float] | None] = field(default_factory=dict)
-    _counted: dict[int, Counter[Any]] = field(default_factory=dict)
+    _numbers: dict[int, list[float] | None] = field(default_factory=dict, init=False)
+    _counted: dict[int, Counter[Any]] = field(default_factory=dict, init=False)
 
     def __post_init__(self) -> None:
         if not self.head or not self.head[0]:
@@ -85,13 +86,24 @@ class Table:
         except (pa.ArrowException, OSError) as error:
             raise unreadable(self.name, error) from error
 
+    def read_all(self) -> Chunk:
+        """Every row and column at once."""
+        columns = range(len(self.header))
+        chunks = list(self.chunks(columns))
+        if not chunks:
+            raise ClassifuseError(f"{self.name} has no rows.")
+        joined = {c: whole(pa.chunked_array([each.columns[c] for each in chunks])) for c in columns}
+        return Chunk(np.concatenate([chunk.rows for chunk in chunks]), joined)
+
     def title(self, column: int) -> str:
         """What messages call a column."""
         return repr(self.header[column]) if self.header[column] else f"column {column + 1}"
 
     def titles(self, columns: Sequence[int]) -> str:
-        more = ", ..." if len(columns) > 6 else ""
-        return ", ".join(map(self.title, columns[:6])) + more
+        """The first few titles, and the last, which is often the target."""
+        if len(columns) <= 8:
+            return ", ".join(map(self.title, columns))
+        return f"{self.titles(columns[:6])}, ..., {self.title(columns[-1])}"
 
     def find(self, wanted: object) -> int | None:
         """The column with this name, exactly or else loosely, or else with this number."""
@@ -113,9 +125,11 @@ class Table:
         """The column that an option names."""
         column = self.find(wanted)
         if column is None:
+            close = get_close_matches(str(wanted), self.header, 1)
             raise ClassifuseError(
                 f"{self.name} has no column {wanted!r} for {option}. "
                 f"Its columns are {self.titles(range(len(self.header)))}."
+                + (f" Did you mean {close[0]!r}?" if close else "")
             )
         return column
 
@@ -192,4 +206,6 @@ def check_width(width: int, name: str) -> None:
 def unreadable(name: str, error: BaseException) -> ClassifuseError:
     """A library's complaint about a file, as our error."""
     reason = getattr(error, "strerror", None) or str(error).partition("\n")[0][:200]
+    if re.search("Python objects in dtype|allow_pickle", reason):
+        reason = "it holds pickled objects, which could run code. Save array.astype(str) instead"
     return ClassifuseError(f"Cannot read {name}: {reason.rstrip('.') or 'it is damaged'}.")

@@ -60,10 +60,10 @@ def _answer(result: Comparison) -> str:
             f"Inconclusive: {method} is selected, but no member has a defined "
             f"{Scale(result.metric).title} to set it against."
         )
-    member, gap = shorten(verdict.baseline, 40), _difference(result, verdict)
-    finding = f"{_VERBS[verdict.outcome]} the best member, {member}, with {gap}."
+    member, figures = shorten(verdict.baseline, 40), _difference(result, verdict)
+    finding = f"{_VERBS[verdict.outcome]} the best member, {member}. {figures}"
     if verdict.outcome == "worse":
-        return f"Use {member} alone: the selected fusion, {method}, is worse, with {gap}."
+        return f"Use {member} alone: the selected fusion, {method}, is worse. {figures}"
     if result.verdict["mean"].outcome == "worse":
         return f"Use the plain mean: it beats {method}, which {finding}"
     if verdict.outcome == "better":
@@ -72,25 +72,20 @@ def _answer(result: Comparison) -> str:
 
 
 def _difference(result: Comparison, verdict: Verdict) -> str:
-    """A gain in words, as "a gain of -1 in error" would leave a reader guessing which way it is."""
-    scale, rises = Scale(result.metric), get_metric(result.metric).higher_is_better
-
-    def size(gain: float) -> str:
-        return scale.change(abs(gain), signed=False)
-
-    def way(gain: float) -> str:
-        return "" if not size(gain).strip("0.") else " higher" if (gain > 0) == rises else " lower"
-
-    gain, (low, high) = verdict.gain, verdict.interval
-    if math.isinf(low) or math.isinf(high):
-        interval = "unbounded"
-    elif way(low) == way(high):
-        interval = span(sorted([abs(low), abs(high)]), size) + way(low)
-    else:
-        interval = span((low, high), lambda end: size(end) + way(end))
-    gap = f"{scale.title} {size(gain)}{scale.unit}{way(gain)}"
-    same = f"the same {scale.title}"
-    return f"{gap if way(gain) else same} ({interval_title(result.confidence)}: {interval})"
+    """Both scores, as a gain alone would leave a reader guessing which way it is."""
+    scale = Scale(result.metric)
+    before, after = verdict.baseline_score, result.methods[result.selected].score
+    way = "falls" if after < before else "rises"
+    change = f"{way} from {scale.value(before)} to {scale.value(after)}"
+    if scale.value(before) == scale.value(after):
+        change = f"stays at {scale.value(after)}"
+    seen = after - before if get_metric(result.metric).higher_is_better else before - after
+    is_corrected = scale.change(seen) != scale.change(verdict.gain)
+    return (
+        f"{capitalised(scale.title)} {change}, a {'corrected ' * is_corrected}gain of "
+        f"{scale.change(verdict.gain)}{scale.unit} "
+        f"({interval_title(result.confidence)}: {_gain_interval(verdict, scale)})."
+    )
 
 
 def _gain_interval(verdict: Verdict, scale: Scale) -> str:
@@ -113,7 +108,7 @@ def _details(result: Comparison) -> Iterator[str]:
         choice = "the plain mean" if result.verdict["mean"].outcome == "worse" else method
         yield f"These rows do not show that fusion helps; if you fuse, use {choice}."
     if mean := gains(result).get("mean"):
-        yield f"{method} {_VERBS[mean.outcome]} the plain mean, with {_difference(result, mean)}."
+        yield f"{method} {_VERBS[mean.outcome]} the plain mean. {_difference(result, mean)}"
     yield result.reason
     if len(result.kept_members) < len(result.members):
         kept = f"{len(result.kept_members):,} of the {counted(len(result.members), 'member')}"
@@ -177,8 +172,11 @@ def _methods(result: Comparison) -> Table:
         for name, short, row in zip(result.methods, short_names(result.methods), cells, strict=True)
     ]
     title = f"Methods by {Scale(result.metric).title} ({direction(result.metric)})"
-    note = f"Scored out of fold: {result.resampling.rstrip('.')}. Decision: {result.decision_rule}"
-    return Table(title, "Method", columns, rows, [printable(note)])
+    notes = [
+        f"Methods are scored on rows they were not fitted on ({result.resampling.rstrip('.')}).",
+        f"The selected method's rule: {result.decision_rule[:1].lower()}{result.decision_rule[1:]}",
+    ]
+    return Table(title, "Method", columns, rows, list(map(printable, notes)))
 
 
 def _members(result: Comparison, most_rows: int) -> Table:
