@@ -72,8 +72,11 @@ def _race(job: str, shape: tuple[int, int, int], target: str) -> list[str]:
         commands = {
             "ours": [*CLASSIFUSE, job, *files, *arguments],
             "script": [sys.executable, "-c", script],
+            # Threads slow scikit-learn's solver on some machines, so the script gets both ways.
+            "serial": ["env", "OMP_NUM_THREADS=1", sys.executable, "-c", script],
         }
-        ours, theirs = race_commands(commands, Path(name)).values()
+        ours, *scripts = race_commands(commands, Path(name)).values()
+    theirs = min(scripts)
     return [
         f"`{job}`, " + "{:,} × {} × {}".format(*shape),
         f"{ours.seconds:.2f} s, {ours.megabytes:.0f} MB",

@@ -189,3 +189,13 @@ def test_a_handful_of_rows_is_inconclusive(y):
     result = cf.compare(values, y)
     assert result.verdict["best_member"].outcome == "inconclusive"
     assert np.isfinite(result.model.predict_proba(values)).all()
+
+
+@pytest.mark.parametrize("name", [*FUSERS, "auto for F1"])
+def test_one_pass_gives_the_fusers_own_classes(name):
+    values, y = make_pool(300, 4, 3)
+    profiles = named(values.round(1), y)  # Rounding makes ties.
+    profiles.values[:3] = np.nan
+    fuser = cf.make_fuser(name) if name in FUSERS else cf.make_fuser("auto", metric="f1")
+    fuser.fit(profiles)
+    np.testing.assert_array_equal(decide(fuser, profiles).predicted, fuser.predict(profiles))

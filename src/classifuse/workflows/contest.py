@@ -2,7 +2,6 @@
 
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
-from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
@@ -19,7 +18,7 @@ from classifuse.workflows.apply import decide
 from classifuse.workflows.scoring import Answers
 
 _HELD_CELLS = 2**22
-_WITHHELD_CELLS = 2 * 10**7  # Bounds the work of predicting once more for every member.
+_WITHHELD_CELLS = 10**7  # Bounds the work of predicting once more for every member.
 _FEWEST_WITHHELD_ROWS = 2_000
 
 
@@ -57,7 +56,9 @@ class Contest:
 
     def answers(self, fitted: Sequence[Fuser]) -> Answers:
         """One method's out-of-fold answers. They are made on demand, as they take much memory."""
-        tasks = [(fuser, *test) for fuser, test in zip(fitted, self._tests, strict=True)]
+        tasks = (
+            (it, *self._take(split.test)) for it, split in zip(fitted, self.splits, strict=True)
+        )
         decided = map_tasks(decide, tasks, self.n_jobs, prefer="threads")
         return Answers(*(gather(part, self.splits).values for part in zip(*decided, strict=True)))
 
@@ -86,10 +87,6 @@ class Contest:
             return Answers(*map(np.concatenate, zip(*answers, strict=True)))
 
         return np.concatenate(tests), map(withholding, [None, *range(n_members)])
-
-    @cached_property
-    def _tests(self) -> list[Rows]:
-        return [self._take(split.test) for split in self.splits]
 
     def _fit_folds(
         self, fusers: Mapping[str, Fuser], splits: Sequence[Split]

@@ -1,6 +1,7 @@
 """Scoring members and methods on the same rows, and on the same random halves of those rows."""
 
 from dataclasses import replace
+from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
@@ -51,7 +52,10 @@ class Scorer:
         self.truth = truth
         self.confidence = confidence
         self.units = self.design.units
-        self.halves = draw_halves(self.units.count, n_resamples, self.design.rng(1))
+
+    @cached_property
+    def halves(self) -> Floats:
+        return draw_halves(self.units.count, self.design.n_resamples, self.design.rng(1))
 
     def __call__(self, answers: Answers, present: Bools | None = None) -> Scored:
         """Score the answers, on the `present` rows only if those are given."""
