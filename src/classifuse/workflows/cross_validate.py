@@ -16,7 +16,6 @@ from classifuse.members.fitting import (
     fit_copy,
     last_step,
     logits,
-    one_native_thread,
     require_classifier,
     score_kind,
     supports,
@@ -26,7 +25,7 @@ from classifuse.members.training import as_rows
 from classifuse.metrics import Predictions, score
 from classifuse.metrics.inputs import find_positive
 from classifuse.metrics.scores import log_odds, to_probabilities
-from classifuse.parallel import Progress
+from classifuse.parallel import Progress, one_native_thread
 from classifuse.resampling import CV, Split, is_time_ordered, make_splits, out_of_fold
 from classifuse.workflows.evaluate import evaluate
 from classifuse.workflows.evaluation import Evaluation
