@@ -1,11 +1,15 @@
 """Predictions and labels as particular tools and habits leave them."""
 
+import io
+
 import numpy as np
 import pandas as pd
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 from scipy.special import softmax
 
+import classifuse as cf
+from classifuse.cli import main
 from classifuse.errors import ClassifuseError
 from classifuse.io.costs import read_costs
 from classifuse.io.member import read_member
@@ -154,3 +158,56 @@ def test_json_is_named_as_such(write):
 def test_costs_may_end_each_line_with_a_separator(write):
     costs = read_costs(write("c.csv", ",a,b, / a,0,1, / b,5,0,"))
     assert costs == {("a", "a"): 0, ("a", "b"): 1, ("b", "a"): 5, ("b", "b"): 0}
+
+
+def test_unnamed_columns_in_another_order_are_noticed():
+    turned = SCORES[:, [1, 2, 0]]
+    for read in (read_member, read_predictions):
+        with pytest.raises(ClassifuseError, match=r"order 'dog', 'fox', 'cat'.*--classes"):
+            read(turned, LABELS.pet)
+    profiles = read_predictions(turned, LABELS.pet, classes="dog,fox,cat")
+    assert_array_equal(profiles.classes[profiles.values[:, 0].argmax(axis=1)], ANSWERS)
+
+
+@pytest.mark.parametrize("n_classes", [2, 3, 5])
+def test_a_member_without_skill_is_not_taken_for_one_in_another_order(n_classes):
+    rng = np.random.default_rng(0)
+    for _ in range(30):
+        scores = rng.dirichlet(np.full(n_classes, 5), 100)
+        assert_allclose(read_member(scores, np.arange(100) % n_classes).scores, scores)
+
+
+@pytest.mark.parametrize("total", [2.5, 5])
+def test_probabilities_summed_over_folds_are_not_logits(total):
+    profiles = read_predictions((total * SCORES).astype(np.float32), CODES)
+    assert_allclose(profiles.values[:, 0], SCORES, rtol=1e-5)
+
+
+def test_rows_that_a_loop_left_at_zero_are_missing():
+    late = np.arange(90)[:, None] >= 30
+    profiles = read_predictions(np.where(late, SCORES, 0), CODES)
+    assert_allclose(profiles.values[:, 0], np.where(late, SCORES, np.nan))
+    assert "missing on 30 of 90 rows" in profiles.notes[-1]
+
+
+def test_a_key_of_two_columns_shows_another_order():
+    key = {"store": np.arange(90) // 10, "item": np.arange(90) % 10}
+    scores, labels = columns(SCORES).assign(**key), pd.DataFrame(key | {"y": LABELS.pet})
+    assert_array_equal(read_member(scores, labels).y, LABELS.pet)
+    with pytest.raises(ClassifuseError, match="'store' is in one order"):
+        read_member(scores, labels[::-1].reset_index(drop=True))
+
+
+def test_columns_that_pandas_numbered_apart_are_two_members():
+    both = columns(SCORES).join(columns(SCORES**2, "{}.1"))
+    assert_allclose(read_predictions(both, LABELS.pet).values, np.stack([SCORES, SCORES**2], 1))
+
+
+def test_a_saved_model_takes_unnamed_columns_in_the_order_given(tmp_path, capsys):
+    profiles = read_predictions({"a": SCORES}, CODES)
+    cf.save(cf.make_fuser("mean").fit(profiles, profiles.y), tmp_path / "m.cfz")
+    np.save(tmp_path / "a.npy", SCORES[:, ::-1])
+    model = ["--model", str(tmp_path / "m.cfz"), "--classes", "2,1,0"]
+    assert main(["predict", str(tmp_path / "a.npy"), *model]) == 0
+    written = pd.read_csv(io.StringIO(capsys.readouterr().out))
+    assert_allclose(written[["prob_0", "prob_1", "prob_2"]], SCORES, rtol=1e-6)

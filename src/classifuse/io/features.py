@@ -148,7 +148,8 @@ def _find_id(roles: Roles, body: Chunk) -> list[int]:
     table = roles.table
     found = [column for column in roles.free() if _is_id(table, body, column)]
     named = [c for c in roles.by_name("id") if c in found or words(table.header[c]) == ("id",)]
-    found = list(dict.fromkeys(named + sorted(found, key=lambda c: not table.header[c])))
+    found.sort(key=lambda c: (not table.header[c].casefold().endswith("id"), not table.header[c]))
+    found = list(dict.fromkeys(named + found))
     if found:
         roles.columns.setdefault("id", found[0])
     return found

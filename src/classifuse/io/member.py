@@ -10,7 +10,7 @@ from classifuse.arrays import Array, Floats, Ints
 from classifuse.errors import ClassifuseError, listing
 from classifuse.io.options import ReadOptions
 from classifuse.io.pool.opening import Opened, open_sheets
-from classifuse.io.pool.plausibility import check_lone_scores, check_paired
+from classifuse.io.pool.plausibility import check_members
 from classifuse.io.pool.pool import Pool
 from classifuse.io.pool.rows import Rows
 from classifuse.profiles import ScoreKind
@@ -58,10 +58,8 @@ def read_member(source: Any, labels: Any = None, **options: Any) -> Member:
     scores, predicted, positive = None, None, pool.lone_class()
     if entry.width:
         scores = rows.scores(entry).astype(np.float64)
-        if entry.width == 1 and not settings.trust_rows:
-            check_lone_scores(rows.profiles([entry]), [entry], rows, truth)
-        if pool.alignment.is_unverified() and not settings.trust_rows:
-            check_paired(rows.profiles([entry]), [entry.name], truth)
+        if entry.width == 1 or not entry.names or pool.alignment.is_unverified():
+            check_members(rows.profiles([entry]), [entry], rows, truth, settings)
     if scores is not None and entry.width == 1:
         scores = scores[:, 0]
         if pool.positive not in (None, pool.column_codes[entry.name][0]):

@@ -7,7 +7,7 @@ from os import PathLike
 from typing import Any, NamedTuple
 
 from classifuse.arrays import Floats
-from classifuse.errors import ClassifuseError
+from classifuse.errors import ClassifuseError, listing
 from classifuse.fusion import make_fuser
 from classifuse.fusion.base import Fuser
 from classifuse.io.model_file import load
@@ -45,14 +45,19 @@ def rows_for_model(path: str | PathLike[str], sources: Sequence[str], **options:
     model = load(path)
     if not isinstance(model, Fuser):
         return _from_table(model, sources, options)
+    settings = {"classes": model.classes_} | options  # New unnamed columns may be in a new order.
     # A lone score means what it meant in training, whichever class a submission calls positive.
-    known = {"classes": model.classes_} | (
-        {} if model.positive_ is None else {"positive": model.positive_}
-    )
+    if model.positive_ is not None:
+        settings["positive"] = model.positive_
     blocks = stream_predictions(
-        sources, members=model.members_, kinds=model.member_kinds_, **(options | known)
+        sources, members=model.members_, kinds=model.member_kinds_, **settings
     )
     first = next(blocks)
+    if absent := [name for name in model.members_ or () if name not in first.members]:
+        raise ClassifuseError(
+            f"The model needs predictions from {listing(absent)} too. Add those files, as "
+            "NAME=FILE if they are named otherwise."
+        )
     if model.members_ is None:
         order = "The model has no member names, so it takes them in this order: "
         first = replace(first, notes=(*first.notes, order + ", ".join(first.members) + "."))

@@ -5,7 +5,7 @@ from typing import Any
 
 from classifuse.io.options import ReadOptions
 from classifuse.io.pool.opening import Fitted, open_sheets
-from classifuse.io.pool.plausibility import check_lone_scores, check_paired
+from classifuse.io.pool.plausibility import check_members
 from classifuse.io.pool.pool import Pool
 from classifuse.io.tables.arrow import release_memory
 from classifuse.profiles import Profiles, ScoreKind
@@ -32,7 +32,7 @@ def read_predictions(
     settings, fitted = ReadOptions.of(options), _fitted(members, kinds)
     with_truth = labels is not None or fitted is None
     pool = Pool(open_sheets(sources, labels, settings, fitted, with_truth), settings, fitted)
-    (profiles,) = _profiles(pool, settings, fitted is not None)
+    (profiles,) = _profiles(pool, settings)
     release_memory()
     return profiles
 
@@ -50,7 +50,7 @@ def stream_predictions(
     """
     settings, fitted = ReadOptions.of(options), _fitted(members, kinds)
     opened = open_sheets(sources, None, settings, fitted, with_truth=False)
-    return _profiles(Pool(opened, settings, fitted, stream=True), settings, fitted is not None)
+    return _profiles(Pool(opened, settings, fitted, stream=True), settings)
 
 
 def _fitted(members: Sequence[str] | None, kinds: Sequence[ScoreKind] | None) -> Fitted | None:
@@ -59,10 +59,9 @@ def _fitted(members: Sequence[str] | None, kinds: Sequence[ScoreKind] | None) ->
     return dict.fromkeys(members) if kinds is None else dict(zip(members, kinds, strict=True))
 
 
-def _profiles(pool: Pool, options: ReadOptions, is_fitted: bool) -> Iterator[Profiles]:
+def _profiles(pool: Pool, options: ReadOptions) -> Iterator[Profiles]:
     names = tuple(entry.name for entry in pool.entries)
-    alignment = pool.alignment
-    keyed = alignment.keyed[0].sheet if alignment.keyed else None
+    keyed = pool.alignment.keyed[0].sheet if pool.alignment.keyed else None
     notes: tuple[str, ...] = ()
     for rows in pool.blocks():
         ids, truth, repeats = rows.ids(), rows.truth(), rows.design("repeat")
@@ -70,10 +69,7 @@ def _profiles(pool: Pool, options: ReadOptions, is_fitted: bool) -> Iterator[Pro
         values = rows.profiles(pool.entries)
         if not notes:
             notes = tuple(pool.notes())
-            if not options.trust_rows and not is_fitted:
-                check_lone_scores(values, pool.entries, rows, truth)
-            if alignment.is_unverified() and not options.trust_rows:
-                check_paired(values, names, truth)
+            check_members(values, pool.entries, rows, truth, options)
         yield Profiles(
             values,
             names,

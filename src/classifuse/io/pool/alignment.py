@@ -12,7 +12,7 @@ from classifuse.arrays import Ints
 from classifuse.errors import ClassifuseError
 from classifuse.io.options import ReadOptions
 from classifuse.io.pool.feeds import Feed
-from classifuse.io.pool.sheets import Part
+from classifuse.io.pool.sheets import Part, Sheet
 from classifuse.io.pool.spill import Buckets, bucket_of, regroup
 from classifuse.io.tables.arrow import Column, positions, to_arrow, to_numpy, whole
 from classifuse.parallel import map_threads
@@ -109,31 +109,38 @@ class Alignment:
         why = "Rows are paired by position" + ("" if asked else f", as {keyless.name} has no ids")
         for feed in self.feeds:
             if feed.n_rows != first.n_rows:
-                raise ClassifuseError(
-                    f"{why}, but {first.name} has {first.n_rows:,} rows and {feed.name} has "
-                    f"{feed.n_rows:,}. Add an id column, or name it with --id COLUMN. "
-                    "(Empty rows are not counted: write NA for a missing prediction. --header or "
-                    "--no-header says whether the first row is.)"
-                )
+                raise _other_lengths(why, first, feed)
         for one, other in combinations(self.keyed, 2) if not asked else ():
             if one.ids.order != other.ids.order:
                 raise ClassifuseError(
                     f"{why}, but {one.name} and {other.name} have different ids or orders. "
                     f"Add ids to {keyless.name}, or name them with --id COLUMN. {_BY_POSITION}"
                 )
-        for feed in self.keyed if self.labels not in (None, *self.keyed) and not asked else ():
-            numbers_rows = _is_range(feed) and feed.ids.low in (0, 1)
-            if numbers_rows and not feed.ids.increasing and not feed.has("target"):
-                raise ClassifuseError(
-                    f"{why}, but the ids of {feed.name} are row numbers in another order. Sort it "
-                    f"by them, or add ids to {self.feeds[-1].name}. {_BY_POSITION}"
-                )
+        if self.labels and not asked:
+            for feed in self.members:
+                self._check_against_labels(feed, self.labels, why)
         gapless = any(feed.last_row - feed.first_row < feed.n_rows for feed in self.feeds)
         spacings = {feed.spacing for feed in self.feeds if feed.value is None}
         if not gapless and len(spacings) > 1 and not asked:
             raise ClassifuseError(
                 f"{why}, but the files have empty rows in different places. Write NA for a "
                 f"missing prediction. {_BY_POSITION}"
+            )
+
+    def _check_against_labels(self, feed: Feed, labels: Feed, why: str) -> None:
+        """Refuse signs of another order, where no column serves as an id in both."""
+        if feed.has("target"):
+            return  # Its true classes are compared with the labels row by row.
+        numbers_rows = feed in self.keyed and _is_range(feed) and feed.ids.low in (0, 1)
+        if numbers_rows and not feed.ids.increasing and labels not in self.keyed:
+            raise ClassifuseError(
+                f"{why}, but the ids of {feed.name} are row numbers in another order. Sort it "
+                f"by them, or add ids to {labels.name}. {_BY_POSITION}"
+            )
+        if feed.value is None and (name := _shuffled_column(feed.sheet, labels.sheet)):
+            raise ClassifuseError(
+                f"{why}, but {name!r} is in one order in {feed.name} and in another in "
+                f"{labels.name}. Give both one column that identifies the rows. {_BY_POSITION}"
             )
 
     def _join(self, parts: list[Part]) -> Ints:
@@ -263,6 +270,31 @@ def _keys(part: Part) -> Column:
         return whole(part["id"])
     ids = part["id"].cast(pa.string())
     return whole(pc.binary_join_element_wise(part["repeat"], ids, pa.scalar("\0")))
+
+
+def _shuffled_column(one: Sheet, other: Sheet) -> str | None:
+    """An unused column, such as half of a key, whose first values are in another order."""
+    theirs = {other.table.header[column]: other.table.head[column] for column in other.unused}
+    for column in one.unused:
+        name, cells = one.table.header[column], one.table.head[column]
+        if name and name in theirs and len({*cells} & {*theirs[name]}) > 2:
+            pairs = zip(cells, theirs[name], strict=False)
+            if any(a != b and a in theirs[name] and b in cells and a and b for a, b in pairs):
+                return name
+    return None
+
+
+def _other_lengths(why: str, first: Feed, other: Feed) -> ClassifuseError:
+    hint = (
+        "Add an id column, or name it with --id COLUMN. (Empty rows are not counted: write NA for "
+        "a missing prediction. --header or --no-header says whether the first row is.)"
+    )
+    if first.sheet.table.blocks or other.sheet.table.blocks:
+        hint = "Arrays are read as (rows, classes) or (rows, members, classes)."
+    return ClassifuseError(
+        f"{why}, but {first.name} has {first.n_rows:,} rows and {other.name} has "
+        f"{other.n_rows:,}. {hint}"
+    )
 
 
 def _counter_or_ids(counter: Feed, other: Feed) -> ClassifuseError:

@@ -82,7 +82,8 @@ def code_labels(feed: Feed, column: str, classes: Array) -> dict[Any, int]:
         if code < 0 and not is_missing(str(label)):
             raise ClassifuseError(
                 f"{feed.locate(column, label)}: {str(label)!r} is not one of the classes "
-                f"{listing(classes)}. Correct it, or list every class with --classes."
+                f"{listing(classes)}. Correct it, list every class with --classes, or leave out "
+                f"{feed.title(column)} with --ignore."
             )
     return codes
 

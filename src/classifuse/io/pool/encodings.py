@@ -68,7 +68,7 @@ def spread_lists(table: Table) -> Table:
 def one_hot_columns(table: Table, columns: Sequence[int]) -> list[int]:
     """Those of these columns that hold only 0 and 1, if each row has one 1 among them."""
     found = [c for c in columns if all(number(cell) in (0, 1) for cell in table.head[c])]
-    sums = np.sum([table.head_numbers(column) for column in found], axis=0)
+    sums = np.sum([table.head_numbers(column) or [] for column in found], axis=0)
     return found if len(found) > 1 and len(sums) >= _TELLING_ROWS and (sums == 1).all() else []
 
 
@@ -104,7 +104,8 @@ def gather_one_hot(table: Table, columns: Sequence[int]) -> Table:
     for column in columns:
         header[column], head[column] = "", [""] * len(head[column])
     header[first] = "true class"
-    head[first] = [names[i] for i in np.argmax([table.head_numbers(c) for c in columns], axis=0)]
+    marked = np.argmax([table.head_numbers(column) or [] for column in columns], axis=0)
+    head[first] = [names[i] for i in marked]
     return replace(
         table,
         header=tuple(header),

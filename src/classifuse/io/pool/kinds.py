@@ -21,11 +21,14 @@ class Reading(NamedTuple):
 
     kind: ScoreKind
     total: float = 1.0
+    n_unfilled: int = 0  # Rows of zeros among probabilities, as a loop over folds may leave.
 
     def rescale(self, scores: Floats) -> Floats:
         if self.kind == "logits":
             return scores
         scaled = scores if self.total == 1 else scores / self.total
+        if self.n_unfilled:
+            scaled = np.where(scaled.any(axis=1, keepdims=True), scaled, np.nan)
         top = 1 if self.kind == "probabilities" else np.inf
         return scaled if 0 <= scaled.min() <= scaled.max() <= top else np.clip(scaled, 0, top)
 
@@ -38,6 +41,7 @@ class ScoreSurvey:
     n_rows: int = 0  # Those with scores.
     n_inside: int = 0  # Those within [0, 1].
     n_unit: int = 0  # Those within [0, 1] that sum to one.
+    n_zero: int = 0  # Those whose scores sum to zero.
     low: float = np.inf
     high: float = -np.inf
     low_sum: float = np.inf
@@ -63,6 +67,7 @@ class ScoreSurvey:
         self.n_rows += len(scores)
         self.n_inside += int(np.count_nonzero(inside))
         self.n_unit += int(np.count_nonzero(unit & inside))
+        self.n_zero += int(np.count_nonzero(sums == 0))
         self.low, self.high = min(self.low, low), max(self.high, high)
         self.low_sum = min(self.low_sum, float(sums.min()))
         self.high_sum = max(self.high_sum, float(sums.max()))
@@ -73,6 +78,8 @@ class ScoreSurvey:
         """The reading: as the user asks, else as at fitting time, else as the numbers look."""
         if not self.n_rows:
             raise ClassifuseError(f"{where} has no scores: every row is missing.")
+        if (asked or fitted) in (None, "probabilities") and self._has_unfilled_rows():
+            return Reading("probabilities", n_unfilled=self.n_zero)
         if asked is None and fitted is None:
             return self._infer(where, set(words(name)))
         kind = asked or fitted
@@ -91,6 +98,12 @@ class ScoreSurvey:
                 f"{where}: {self.outside}, but {why}. Correct it, or say what it holds with --kind."
             )
         return Reading("supports") if unbounded else Reading("probabilities", total)
+
+    def _has_unfilled_rows(self) -> bool:
+        zeros_or_units = not self.outside and self.n_unit == self.n_rows - self.n_zero
+        return (
+            self.width > 1 and self.n_zero > 0 and zeros_or_units and self.n_unit >= _TELLING_ROWS
+        )
 
     def _infer(self, where: str, name: set[str]) -> Reading:
         if name & LOGIT_WORDS:
@@ -114,12 +127,12 @@ class ScoreSurvey:
         return Reading("logits")
 
     def _common_total(self) -> float | None:
-        """What every row sums to, if the scores are percentages or counts of votes."""
+        """What every row sums to, if the scores are percentages, votes or a sum over folds."""
         if self.width == 1 or self.low < 0 or not 1 + _SLACK < self.high <= self.high_sum < 1e15:
             return None
         middle = (self.low_sum + self.high_sum) / 2
         spread = max(abs(self.low_sum - 100), abs(self.high_sum - 100)) / 100
         if spread <= sum_tolerance(self.width) and self.high <= 100:
             return 100.0
-        counted = self.low_sum == self.high_sum == round(middle) and self.n_rows > 2
-        return middle if counted else None
+        constant = self.high_sum - self.low_sum <= 1e-3 * middle and self.n_rows > 2
+        return float(f"{middle:.6g}") if constant else None

@@ -27,8 +27,7 @@ def describe_pool(
     if not alignment.by_id and len(alignment.feeds) > 1:
         notes.append("Rows were paired by position, not by id.")
     for entry in entries:
-        feed = entry.feed
-        answered = feed.scores[entry.position].n_rows if entry.width else _count_votes(entry)
+        answered = _count_answers(entry)
         if answered < alignment.n_rows:
             missing = alignment.n_rows - answered
             notes.append(f"{entry.name} is missing on {missing:,} of {alignment.n_rows:,} rows.")
@@ -66,7 +65,9 @@ def _describe_table(sheet: Sheet, alignment: Alignment) -> list[str]:
     return [*describe_roles(sheet.table, roles), *sheet.table.notes, *unused]
 
 
-def _count_votes(entry: Entry) -> int:
+def _count_answers(entry: Entry) -> int:
+    if entry.width:
+        return entry.feed.scores[entry.position].n_rows - entry.reading.n_unfilled
     return entry.feed.labels[entry.votes].total()
 
 

@@ -208,7 +208,7 @@ def _may_hold_scores(roles: Roles) -> bool:
 def _places(sources: Sequence[Source], sheets: Sequence[Sheet]) -> list[Place]:
     places = []
     for source, sheet in zip(sources, sheets, strict=True):
-        titles = [member.name or str(i) for i, member in enumerate(sheet.members, start=1)]
+        titles = [member.name or str(i) for i, member in enumerate(sheet.members)]
         inner = [_less_score_words(name) for name in short_names(titles)]
         inner = inner if len(set(inner)) == len(inner) else short_names(titles)
         values = sheet.member_values()

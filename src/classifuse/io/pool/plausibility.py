@@ -9,8 +9,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from classifuse.arrays import Floats, Ints
-from classifuse.errors import ClassifuseError
+from classifuse.arrays import Array, Floats, Ints
+from classifuse.errors import ClassifuseError, listing
 from classifuse.io.conventions import rank
 from classifuse.io.options import ReadOptions
 from classifuse.io.pool.classes import Entry
@@ -31,7 +31,21 @@ class Skill(NamedTuple):
     margin: float  # Three standard errors of `shown`.
 
 
-def check_paired(values: Floats, members: Sequence[str], truth: Ints | None) -> None:
+def check_members(
+    values: Floats, entries: Sequence[Entry], rows: Rows, truth: Ints | None, options: ReadOptions
+) -> None:
+    """Hold the members' supports against the truth, wherever their meaning had to be assumed."""
+    if options.trust_rows:
+        return
+    _check_lone_scores(values, entries, rows, truth)
+    for member, entry in enumerate(entries):
+        if truth is not None and entry.width > 1 and not entry.names and options.classes is None:
+            _check_column_order(values[:, member], entry, rows.classes, truth)
+    if rows.alignment.is_unverified():
+        _check_paired(values, [entry.name for entry in entries], truth)
+
+
+def _check_paired(values: Floats, members: Sequence[str], truth: Ints | None) -> None:
     """Refuse a member that is sure of its answers, though they have nothing to do with the rows.
 
     Without the truth, members are held against the first one's answers instead.
@@ -57,7 +71,7 @@ def check_paired(values: Floats, members: Sequence[str], truth: Ints | None) -> 
             )
 
 
-def check_lone_scores(
+def _check_lone_scores(
     values: Floats, entries: Sequence[Entry], rows: Rows, truth: Ints | None
 ) -> None:
     """Refuse a score that is plainly the other class's: `pred_0` may be the first model's P(1).
@@ -86,6 +100,26 @@ def check_lone_scores(
                 f"{named!r}, but its scores are higher on rows of {other!r}. If it scores that "
                 f"class, rename it 'prob_{other}'. If it is really that bad, pass --trust-rows."
             )
+
+
+def _check_column_order(supports: Floats, entry: Entry, classes: Array, truth: Ints) -> None:
+    """Refuse unnamed columns that plainly fit the classes in another order than the sorted one."""
+    step = -(-len(truth) // _MOST_ROWS)
+    answers, truth = _answers(supports[::step]), truth[::step]
+    answers, truth = answers[answers >= 0], truth[answers >= 0]
+    counts = np.zeros((len(classes), len(classes)), np.float32)
+    np.add.at(counts, (answers, truth), 1)
+    # Shares of each true class, so that a common one does not claim every column.
+    fits = (counts / np.maximum(counts.sum(axis=0), 1)).argmax(axis=1)
+    gained = np.count_nonzero((fits[answers] == truth) & (answers != truth))
+    lost = np.count_nonzero((fits[answers] != truth) & (answers == truth))
+    is_clear = gained - lost > 3 * (gained + lost) ** 0.5 and gained > 3 * lost
+    if is_clear and len(set(fits.tolist())) == len(classes) and len(truth) >= _TELLING_ROWS:
+        raise ClassifuseError(
+            f"The scores of {entry.name} do not name their classes, and fit the labels far better "
+            f"in the order {listing(classes[fits], 20)} than in sorted order. Name the columns, or "
+            "give their order with --classes. If it is really that bad, pass --trust-rows."
+        )
 
 
 def check_not_truth(entry: Entry, labels: Feed, options: ReadOptions) -> None:

@@ -111,7 +111,8 @@ def _better_untold(source: Any, name: str, options: ReadOptions) -> Table | None
         if is_understood(open_table(source, name, options)):
             return None
     with suppress(ClassifuseError):
-        table = open_table(source, name, replace(options, **dict.fromkeys(_LAYOUT_OPTIONS)))
+        unset: dict[str, Any] = dict.fromkeys(_LAYOUT_OPTIONS)
+        table = open_table(source, name, replace(options, **unset))
         if is_understood(table):
             return table
     return None
