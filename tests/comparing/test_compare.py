@@ -199,3 +199,10 @@ def test_one_pass_gives_the_fusers_own_classes(name):
     fuser = cf.make_fuser(name) if name in FUSERS else cf.make_fuser("auto", metric="f1")
     fuser.fit(profiles)
     np.testing.assert_array_equal(decide(fuser, profiles).predicted, fuser.predict(profiles))
+
+
+def test_leave_one_out_gives_no_pooled_auc(pool):
+    result = cf.compare(pool[:30], methods=["bks"], cv="leave-one-out")
+    assert result.to_dict()["evaluation"]["auc"] is None
+    with pytest.raises(cf.ClassifuseError, match="larger folds"):
+        cf.compare(pool[:30], cv="leave-one-out", metric="auc")

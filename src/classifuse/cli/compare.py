@@ -121,7 +121,7 @@ def train(
 def _ranks(metric: str) -> bool:
     from classifuse.metrics import get_metric
 
-    return get_metric(metric).name in ("auc", "average_precision")
+    return get_metric(metric).area is not None
 
 
 def _finish(

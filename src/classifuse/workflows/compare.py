@@ -20,7 +20,7 @@ from classifuse.resampling import CV, gather
 from classifuse.stats.resamples import check_resamples
 from classifuse.workflows.comparison import Comparison, Standing
 from classifuse.workflows.contest import Contest
-from classifuse.workflows.entry import as_labelled, check_settings, shared_splits
+from classifuse.workflows.entry import as_labelled, check_settings, shared_splits, why_no_ranking
 from classifuse.workflows.evaluate import evaluate
 from classifuse.workflows.member_checks import (
     duplicate_warnings,
@@ -85,6 +85,7 @@ def compare(
     )
     positive = None if focus is None else pool.classes[focus]
     splits, resampling = shared_splits(pool, cv, random_state)
+    no_ranking = why_no_ranking(splits, metric)
 
     rows = gather([split.test for split in splits], splits).rows
     weights = None if pool.sample_weight is None else pool.sample_weight[rows]
@@ -155,6 +156,7 @@ def compare(
             groups=units,
             costs=costs,
             ids=None if pool.ids is None else pool.ids[rows],
+            no_ranking=no_ranking,
             confidence=confidence,
             n_resamples=n_resamples,
             random_state=random_state,

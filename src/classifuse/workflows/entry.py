@@ -101,3 +101,13 @@ def shared_splits(
     count = len(splits) // repeats
     words = f"{count} {origin}folds" if count > 1 else "a hold-out split"
     return splits, words + (f", repeated {repeats} times" if repeats > 1 else "")
+
+
+def why_no_ranking(splits: list[Split], metric: str) -> str | None:
+    """Why AUC cannot be pooled over these folds, if it cannot. Refuses to select by it then."""
+    if any(len(split.test) > 1 for split in splits):
+        return None
+    reason = "Leaving out one row tilts each fit against that row's class, which biases ranking."
+    if get_metric(metric).area:
+        raise ClassifuseError(f"{reason} Use larger folds for {metric}, or another metric.")
+    return reason
