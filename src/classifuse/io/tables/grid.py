@@ -110,13 +110,14 @@ def _is_header(first: Sequence[str], body: Sequence[Sequence[str]]) -> bool:
     numbers = [(cell, below) for cell, below in pairs if number(cell) is not None]
     texts = [pair for pair in pairs if number(pair[0]) is None and not is_missing(pair[0])]
     n_data = sum(cell in below for cell, below in texts)
-    n_names = sum(
-        is_conventional(cell) or 2 * sum(number(other) is not None for other in below) > len(below)
-        for cell, below in texts
-        if cell not in below
-    )
-    if n_names or n_data:
-        return n_names >= n_data
+    n_names = 0
+    for cell, below in texts:
+        over_numbers = 2 * sum(number(other) is not None for other in below) > len(below)
+        n_names += cell not in below and (is_conventional(cell) or over_numbers)
+        if n_names >= max(n_data, 1):
+            return True
+    if n_data:
+        return False
     if not numbers:
         return True
     # pandas numbers the columns that it has no names for, and scores are not written like that.
