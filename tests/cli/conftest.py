@@ -30,14 +30,12 @@ def example_files(tmp_path_factory):
 
 @pytest.fixture
 def run(example_files, tmp_path, capfd, monkeypatch):
-    """Run a command line in a folder of the demo's files, expanding * as a shell would."""
+    """Run a command line in a folder of the demo's files."""
     shutil.copytree(example_files, tmp_path, dirs_exist_ok=True)
     monkeypatch.setenv("XDG_CACHE_HOME", str(tmp_path / "cache"))
 
     def run_line(line):
-        words = line.split() if isinstance(line, str) else line
-        found = [sorted(tmp_path.glob(word)) if "*" in word else [word] for word in words]
-        code = main([str(word) for some in found for word in some])
+        code = main(line.split() if isinstance(line, str) else line)
         return Finished(code, *capfd.readouterr())
 
     with chdir(tmp_path):

@@ -144,6 +144,7 @@ def test_demo_writes_a_report(run):
         ("predict test/*.csv --method mean -o out.xlsx", ".parquet"),
         ("predict a=test/forest-top.csv --method mean -o test/forest-top.csv", "also an input"),
         ("predict test/*.csv --method mean --like labels.csv", "no prediction"),
+        ("predict test/*.csv --method mean -o test/forest-top.csv", "also an input"),
         ("study", "--paper"),
     ],
 )

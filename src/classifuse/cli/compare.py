@@ -5,7 +5,6 @@ from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from classifuse.cli.guards import check_paths
 from classifuse.cli.options import (
     FOLDS,
     FUSION,
@@ -20,6 +19,7 @@ from classifuse.cli.options import (
     given,
     workers,
 )
+from classifuse.cli.paths import check_paths, expand
 from classifuse.cli.showing import progress_bar, say, show
 
 if TYPE_CHECKING:
@@ -50,6 +50,7 @@ def compare(
         files: Each member's out-of-fold or held-out predictions, as FILE or NAME=FILE.
         labels: The true classes, unless the files hold them.
     """
+    files = expand(files)
     check_paths([fusion.save, output.report], [*files, labels, fusion.costs])
     with workers(scheduler, output.jobs) as n_jobs:
         from classifuse.io.predictions import read_predictions

@@ -4,8 +4,8 @@ import tempfile
 from dataclasses import replace
 from pathlib import Path
 
-from classifuse.cli.guards import check_paths
 from classifuse.cli.options import OUTPUT, Output
+from classifuse.cli.paths import check_paths
 from classifuse.cli.showing import progress_bar, say, show
 
 

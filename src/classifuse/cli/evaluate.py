@@ -3,8 +3,8 @@
 from pathlib import Path
 from typing import Any
 
-from classifuse.cli.guards import check_paths
 from classifuse.cli.options import OUTPUT, READING, Output, Reading, given
+from classifuse.cli.paths import check_paths
 from classifuse.cli.showing import show
 
 

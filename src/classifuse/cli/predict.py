@@ -5,8 +5,8 @@ from typing import Annotated, Any, Literal
 
 from cyclopts import Parameter
 
-from classifuse.cli.guards import check_paths
 from classifuse.cli.options import READING, Reading, Scheduler, given, workers
+from classifuse.cli.paths import check_paths, expand
 from classifuse.cli.showing import say
 from classifuse.errors import ClassifuseError
 
@@ -46,6 +46,7 @@ def predict(
         raise ClassifuseError("Give either --model FILE or a fixed rule, such as --method mean.")
     if write and not like:
         raise ClassifuseError("--write fills a sample submission's column, so it needs --like.")
+    files = expand(files)
     check_paths([output], [*files, model, like])
     from classifuse.io import answers
     from classifuse.io.output import check_format, write_table

@@ -12,7 +12,6 @@ from cyclopts import Parameter
 
 from classifuse import report
 from classifuse.atomic import atomic_output, check_outputs
-from classifuse.cli.guards import check_paths
 from classifuse.cli.options import (
     FOLDS,
     OUTPUT,
@@ -26,6 +25,7 @@ from classifuse.cli.options import (
     method_names,
     workers,
 )
+from classifuse.cli.paths import check_paths, expand
 from classifuse.cli.showing import COMMAND_LINE, progress_bar, show
 from classifuse.errors import ClassifuseError
 
@@ -72,7 +72,8 @@ def study(
         checkpoint: A folder that keeps finished folds, even after the study ends.
     """
     exports = export or []
-    check_paths([output.report, *exports], [*(tables or []), data_dir])
+    tables = [Path(table) for table in expand(map(str, tables or []))]
+    check_paths([output.report, *exports], [*tables, data_dir])
     for path in exports:
         if path.suffix.lower() not in _TABLE_FORMATS:
             raise ClassifuseError(f"Cannot export to {path}: end its name in .csv, .md or .tex.")

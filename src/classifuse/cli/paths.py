@@ -1,9 +1,20 @@
-"""Refusing, before the work starts, outputs that cannot be written or that would replace input."""
+"""Paths on the command line: wildcards, and outputs that are refused before the work starts."""
 
+import glob
+import os
 from collections.abc import Iterable
 from pathlib import Path
 
 from classifuse.atomic import check_outputs
+
+
+def expand(arguments: Iterable[str]) -> list[str]:
+    """Expand wildcards, which Windows shells leave to the program. A real name stays as it is."""
+    return [
+        path
+        for given in arguments
+        for path in ([] if os.path.exists(given) else sorted(glob.glob(given))) or [given]  # noqa: PTH110, PTH207
+    ]
 
 
 def check_paths(outputs: Iterable[Path | None], inputs: Iterable[Path | str | None]) -> None:
