@@ -1,10 +1,9 @@
-"""The published study over three seeds, and the default pool in nested cross-validation.
+"""The published study, and the default pool in nested cross-validation, over three seeds.
 
 An argument, `paper` or `default`, runs one half.
 """
 
 import sys
-import time
 
 import numpy as np
 
@@ -62,12 +61,11 @@ def paper(datasets) -> list[list[object]]:
 
 
 def default(datasets) -> list[list[object]]:
-    start = time.perf_counter()
-    run = study(datasets)
-    minutes = (time.perf_counter() - start) / 60
-    error_table(f"The default pool, nested: error in percent ({minutes:.1f} minutes)", [run])
-    error = run.mean["auto"].error
-    return [["The default pool with auto at 5.2% or less", percent(error), error <= 0.052]]
+    runs = [study(datasets, random_state=seed) for seed in SEEDS]
+    error_table(f"The default pool, nested: error in percent, mean of seeds {SEEDS}", runs)
+    errors = [run.mean["auto"].error for run in runs]
+    found = f"{percent(errors)} (by seed: {', '.join(map(percent, errors))})"
+    return [["The default pool with auto at 5.2% or less", found, np.mean(errors) <= 0.052]]
 
 
 def main(parts=("paper", "default")) -> None:
