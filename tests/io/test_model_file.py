@@ -28,10 +28,12 @@ from sklearn.svm import LinearSVC
 
 import classifuse as cf
 from classifuse.dataset import Feature
+from classifuse.fusion import FUSERS
 from classifuse.io import model_file
 from classifuse.members.pools import make_pool
 from classifuse.resampling import make_splits
 from tests.fusion.generated import pool
+from tests.io.make_samples import FOLDER
 
 VALUES, Y = pool()
 X, SPECIES = (part[::3] for part in load_iris(return_X_y=True))
@@ -297,3 +299,32 @@ def test_damage_is_refused_or_harmless(saved):
             except cf.ClassifuseError:
                 refused += 1
     assert refused > 200
+
+
+def spoiled(value):
+    """Arrays and counts of the wrong size, type or range."""
+    if isinstance(value, int):
+        return [-1, 10**6, 0.5]
+    wrong = [value[None], value.astype(str)]
+    wrong += [value.take(range(n - 1), axis) for axis, n in enumerate(value.shape) if n]
+    if value.dtype.kind == "f" and value.size:
+        wrong.append(value * np.nan)
+    return wrong + ([value + 10**6, -1 - value] if value.dtype.kind == "i" else [])
+
+
+@pytest.mark.parametrize("name", [*FUSERS, "BaggedMLP"])
+def test_arrays_that_do_not_fit_together_never_reach_a_kernel(name, path):
+    model = cf.load(FOLDER / f"{name}.cfz")
+    never_indexed_by = {"classes_", "counts_", "accuracy_", "contributions_", "epochs_"}
+    if name == "log-linear":
+        never_indexed_by.add("weights_")
+    if name in ("min", "max", "median", "product", "trimmed-mean"):
+        never_indexed_by.add("n_members_")  # These rules work for any number.
+    for key, value in list(vars(model).items()):
+        if key.endswith("_") and key not in never_indexed_by and type(value) in (np.ndarray, int):
+            for wrong in spoiled(value):
+                setattr(model, key, wrong)
+                cf.save(model, path)
+                with pytest.raises(cf.ClassifuseError, match="does not fit the rest"):
+                    cf.load(path)
+            setattr(model, key, value)

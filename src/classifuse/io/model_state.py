@@ -14,6 +14,7 @@ import numpy as np
 
 from classifuse.errors import ClassifuseError
 from classifuse.fusion import FUSERS
+from classifuse.io.model_checks import check_state
 from classifuse.io.model_members import dump_estimator, load_estimator
 
 # Name in the file -> place in this package. Classes may move; these names may not change.
@@ -147,6 +148,8 @@ class Decoder:
         cls = getattr(import_module(f"classifuse.{module}"), class_name)
         made = cls(**{key: self.decode(item) for key, item in parameters.items()})
         vars(made).update({key: self.decode(item) for key, item in fitted.items()})
+        if fitted and (name in FUSERS or name == "BaggedMLP"):
+            check_state(name, made)
         return made
 
 
