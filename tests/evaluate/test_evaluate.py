@@ -88,7 +88,7 @@ def test_logits_are_read_one_way_throughout():
     result = cf.evaluate(y, logits)
     assert "logits" in result.notes[0]
     assert result.log_loss == pytest.approx(sk.log_loss(y, softmax(logits, axis=1)))
-    single = np.log(table[:, 1])
+    single = np.log(table[:, 1]) + 1
     assert cf.evaluate(y == 1, single).log_loss == pytest.approx(sk.log_loss(y == 1, expit(single)))
 
 
@@ -217,3 +217,34 @@ def test_evaluating_loads_no_slow_library():
         "print(sorted({'sklearn', 'scipy', 'pandas', 'numba', 'numpy.ma'} & set(sys.modules)))"
     )
     assert subprocess.check_output([sys.executable, "-c", script], text=True).strip() == "[]"
+
+
+def test_a_lone_score_that_is_never_positive_only_ranks():
+    y, logs = [1, 1, 0, 0], np.log([0.9, 0.4, 0.6, 0.1])
+    result = cf.evaluate(y, logs)
+    assert result.auc == 0.75
+    assert {"accuracy", "log_loss"} <= set(result.undefined)
+    assert cf.evaluate(y, logs, threshold=np.log(0.3)).accuracy == 0.75
+    assert cf.evaluate(y, logs, kind="logits").log_loss == pytest.approx(
+        sk.log_loss(y, expit(logs))
+    )
+    with pytest.raises(cf.ClassifuseError, match="log probability"):
+        cf.metrics.log_loss(y, logs)
+
+
+def test_logits_against_a_class_at_zero_are_not_votes():
+    y, logits = [1, 1, 0, 0], [[0, 900], [0, 400], [0, 600], [100, 0]]
+    assert cf.evaluate(y, logits).kind == "logits"
+    assert cf.evaluate(y, logits).auc == cf.metrics.roc_auc(y, logits) == 0.75
+    votes = [[0, 2, 3], [5, 0, 0], [0, 0, 0], [1, 4, 0]]
+    assert cf.evaluate([2, 0, 1, 1], votes).kind == "supports"
+
+
+@pytest.mark.parametrize("unit", [1e-49, 1e49])
+def test_weights_in_any_unit_give_the_same_intervals_or_are_refused(unit):
+    y, p, weights = [1, 1, 0, 0] * 5, [0.9, 0.4, 0.6, 0.1] * 5, np.linspace(1, 3, 20)
+    plain, scaled = (cf.evaluate(y, p, sample_weight=weights * u).intervals for u in (1, unit))
+    for name, interval in plain.items():
+        assert tuple(scaled[name]) == pytest.approx(tuple(interval)), name
+    with pytest.raises(cf.ClassifuseError, match="too far from 1"):
+        cf.evaluate(y, p, sample_weight=weights * unit**4)

@@ -1,6 +1,7 @@
 """Checking what users hand to a metric: labels, weights, costs and the positive class."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
+from numbers import Integral
 from typing import Any
 
 import numpy as np
@@ -19,6 +20,8 @@ from classifuse.labels import (
     sort_slots,
 )
 
+_HEAVIEST = 1e50  # Variances take powers of the weights, which must neither overflow nor vanish.
+
 
 def check_rows(n_rows: int, found: int, name: str) -> None:
     """Refuse an empty truth, or a column of another length."""
@@ -26,6 +29,22 @@ def check_rows(n_rows: int, found: int, name: str) -> None:
         raise ClassifuseError(f"y_true has {n_rows:,} rows, but {name} has {found:,}.")
     if not n_rows:
         raise ClassifuseError("There are no rows to evaluate.")
+
+
+def check_column(column: ArrayLike, n_rows: int, name: str) -> Array:
+    """One value for each row."""
+    values = np.asarray(column)
+    if values.shape != (n_rows,):
+        raise ClassifuseError(
+            f"{name} has shape {values.shape}, but needs one value for each of the {n_rows:,} rows."
+        )
+    return values
+
+
+def check_count(value: object, name: str) -> None:
+    """Refuse an option that is not a whole number from 1 up."""
+    if isinstance(value, bool) or not isinstance(value, Integral) or int(value) < 1:
+        raise ClassifuseError(f"{name} must be a whole number from 1 up, not {value!r}.")
 
 
 def as_numbers(values: Any, name: str) -> Floats:
@@ -48,10 +67,14 @@ def check_weights(sample_weight: ArrayLike | None, n_rows: int) -> Floats | None
     if sample_weight is None:
         return None
     weights = as_numbers(sample_weight, "sample_weight").astype(np.float64, copy=False)
-    if weights.shape != (n_rows,):
-        raise ClassifuseError(f"sample_weight has shape {weights.shape} for {n_rows:,} rows.")
+    check_column(weights, n_rows, "sample_weight")
     if not (weights.min(initial=0) >= 0 and 0 < weights.sum() < np.inf):
         raise ClassifuseError("sample_weight must be finite, not negative and not all zero.")
+    if not 1 / _HEAVIEST <= weights.max() <= _HEAVIEST:
+        raise ClassifuseError(
+            f"The largest sample_weight is {weights.max():g}, too far from 1 to compute with. "
+            "Divide the weights by it."
+        )
     return weights
 
 
@@ -94,6 +117,19 @@ def column_names(table: Any) -> list[Any] | None:
         return None if counter or names == [f"column_{i}" for i in range(len(names))] else names
     name = getattr(table, "name", None)
     return None if name is None or name == "" else [name]
+
+
+def columns_by_name(table: Any, names: Sequence[Any] | Array | None) -> Any:
+    """A frame's columns in the order that they had in training. Anything else is left as it is."""
+    given = column_names(table) if names is not None and hasattr(table, "columns") else None
+    if names is None or given is None or given == list(names):
+        return table
+    if absent := sorted(set(names) - set(given), key=str):
+        raise ClassifuseError(
+            f"The model was fitted on the columns {listing(absent)}, but the table has only "
+            f"{listing(given)}."
+        )
+    return table[list(names)]
 
 
 def find_positive(classes: Array, positive: Any = None) -> int | None:

@@ -16,7 +16,7 @@ from classifuse.metrics.scores import LOG_LOSS_FLOOR
 from classifuse.metrics.undefined import Undefined, or_undefined
 
 NO_SCORES = "It needs scores, and the predictions are labels."
-NO_SCALE = "The score is neither a probability nor a logit; give a threshold, or state its kind."
+NO_SCALE = "The score's scale is not known; give a threshold, or state its kind."
 NO_ROWS = "No row has a prediction."
 ONE_SIDED = "It needs rows both in the class and outside it."
 
@@ -64,7 +64,7 @@ class Metric:
             return None
         if rows.scores is None:
             return NO_SCORES
-        return None if self.area else "It needs probabilities or logits, and the score is neither."
+        return None if self.area else "It needs a score that is a probability or a logit."
 
 
 _TABLE = (

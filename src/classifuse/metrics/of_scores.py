@@ -13,7 +13,7 @@ from classifuse.distinct import Slots, find_slots
 from classifuse.errors import ClassifuseError, listing
 from classifuse.metrics.areas import map_rankings, rankable_classes
 from classifuse.metrics.calibration import N_BINS, Calibration, Forecasts
-from classifuse.metrics.inputs import check_weights
+from classifuse.metrics.inputs import check_count, check_weights
 from classifuse.metrics.named import METRICS, ONE_SIDED
 from classifuse.metrics.predictions import Predictions, in_top_k, row_brier, row_log_loss
 from classifuse.metrics.ranking import Ranking
@@ -29,7 +29,10 @@ from classifuse.metrics.scores import (
 from classifuse.metrics.undefined import Undefined, or_undefined, ratio
 from classifuse.parallel import map_threads
 
-_NO_PROBABILITY = 'The score runs past 1, so it is no probability. For a logit, pass kind="logits".'
+_NO_PROBABILITY = (
+    'The score is no probability, and its scale is not known. For a logit, pass kind="logits"; '
+    "for a log probability, pass its numpy.exp."
+)
 
 
 def roc_auc(
@@ -85,8 +88,7 @@ def brier_score(y_true: ArrayLike, scores: Any, positive: Any = None, **options:
 
 def top_k_accuracy(y_true: ArrayLike, scores: Any, k: int = 2, **options: Any) -> float:
     """The share of rows whose class is among the k with the highest scores."""
-    if k < 1:
-        raise ClassifuseError(f"k must be at least 1, not {k}.")
+    check_count(k, "k")
     return _mean_of_rows(partial(in_top_k, k=k), y_true, scores, **options)
 
 

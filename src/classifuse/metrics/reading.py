@@ -92,7 +92,7 @@ def read(
         return Reading(rows, known, "labels", undecided)
     if given is not None and threshold is not None:
         raise ClassifuseError("Give labels or a threshold, not both: each decides the classes.")
-    scores = check_scores(truth, predicted, classes, positive, name="the prediction")
+    scores = check_scores(truth, predicted, classes, positive, name="The prediction")
     return _read_scores(truth, scores, given, kind, threshold, weights, costs)
 
 

@@ -94,9 +94,10 @@ def check_scores(
         values = values[:, 0]
     if values.ndim not in (1, 2):
         raise ClassifuseError(
-            f"{name} must be (rows,) or (rows, classes), but has shape {values.shape}."
+            f"{name} must be (rows,) or (rows, classes), but has shape {values.shape}. From "
+            "profiles, take one member, as in values[:, 0], or fuse them first."
         )
-    check_rows(len(truth.index), len(values), name)
+    check_rows(len(truth.index), len(values), name.lower())
     declared = classes is not None
     seen, codes = code_slots(truth, truth.used(), classes, name="y_true")
     known = seen
@@ -163,13 +164,29 @@ def check_kind(values: Floats, kind: str | None) -> Kind:
     if kind == "logits":
         return "logits"
     found = infer_kind(values)
-    if kind is None or kind == found:
+    if kind is None:
+        return _second_look(values, found)
+    if kind == found:
         return found
     if found == "logits" or (kind == "probabilities" and values.max() > 1 + _FLOAT_NOISE):
         raise ClassifuseError(
             f"The scores run from {values.min():g} to {values.max():g}, so they are not {kind}."
         )
     return "supports"  # Probabilities that do not sum to one are scaled until they do.
+
+
+def _second_look(values: Floats, found: Kind) -> Kind:
+    """The two cases in which the sign of a user's scores misleads."""
+    if values.ndim == 1:
+        # Logits of a rare class and log probabilities look alike, but rank alike too.
+        return "supports" if found == "logits" and values.max() <= 0 else found
+    if found == "supports" and values.max() > 1 + _FLOAT_NOISE and not values.min(axis=1).any():
+        # Logits against a class held at zero. Votes and percentages have a common total instead.
+        sums = _row_sums(values)
+        voted = sums[sums > 0]
+        if np.ptp(voted) > 2 * sum_tolerance(values.shape[1]) * voted.max():
+            return "logits"
+    return found
 
 
 def to_probabilities(values: Floats, kind: Kind) -> Floats:

@@ -11,7 +11,8 @@ from numpy.typing import ArrayLike
 
 from classifuse.arrays import Array, Ints
 from classifuse.errors import ClassifuseError
-from classifuse.labels import encode_labels
+from classifuse.labels import encode_groups, encode_labels
+from classifuse.metrics.inputs import check_column
 from classifuse.resampling.dealing import deal_groups, deal_rows
 
 SCHEMES = (
@@ -202,7 +203,7 @@ def _as_given(cv: Any, codes: Ints, groups: Ints | None) -> list[Split]:
     given: Any = cv if hasattr(cv, "__array__") else list(cv)
     if isinstance(given, list) and given and isinstance(given[0], Split | tuple | list):
         return _from_pairs(given, len(codes))
-    parts = _number(given, len(codes), "fold labels")
+    parts = _number(given, len(codes), "cv")
     if parts.max() == 0:
         raise ClassifuseError("All rows have the same fold label. At least two folds are needed.")
     return _from_parts(parts)
@@ -239,16 +240,7 @@ def _from_pairs(pairs: Iterable[Any], n_rows: int) -> list[Split]:
 
 
 def _number(labels: ArrayLike, n_rows: int, what: str) -> Ints:
-    values = np.asarray(labels)
-    if values.shape != (n_rows,):
-        raise ClassifuseError(f"The {what} have shape {values.shape}, but there are {n_rows} rows.")
-    try:
-        names, codes = np.unique(values, return_inverse=True)
-    except TypeError as error:
-        raise ClassifuseError(f"Some {what} are missing, or they mix text and numbers.") from error
-    if (names != names).any():
-        raise ClassifuseError(f"Some {what} are missing.")
-    return codes
+    return check_column(encode_groups(labels, what)[1], n_rows, what)
 
 
 def _refuse_split_groups(splits: list[Split], codes: Ints, groups: Array) -> None:

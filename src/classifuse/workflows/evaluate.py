@@ -204,7 +204,9 @@ def _how_read(
         return []
     notes = []
     if reading.rows.probabilities is None:
-        notes.append("The score is neither a probability nor a logit, so it only ranks the rows.")
+        notes.append(
+            "The score is no probability, and may be no logit either, so it only ranks the rows."
+        )
     elif reading.kind != stated:
         notes.append(_READ_AS[reading.kind])
     if own_labels:
