@@ -259,3 +259,28 @@ def test_bad_options(name, options, message):
 def test_bad_input_to_predict(profiles, message):
     with pytest.raises(cf.ClassifuseError, match=message):
         cf.make_fuser("mean").fit(NAMED).predict(profiles)
+
+
+@pytest.mark.parametrize("spelling", ["soft_knt", "Soft-kNT", "soft knt"])
+def test_a_name_may_be_spelled_as_python_or_the_paper_would(spelling):
+    assert type(cf.make_fuser(spelling)) is type(cf.make_fuser("soft-knt"))
+
+
+def test_a_missing_group_is_refused():
+    values, y = pool()
+    with pytest.raises(cf.ClassifuseError, match="groups has missing labels"):
+        cf.make_fuser("auto").fit(values, y, groups=["a"] * (len(y) - 1) + [None])
+
+
+@pytest.mark.parametrize("name", ["auto", "log-linear"])
+@pytest.mark.parametrize("spread", [4, 8, 20])
+def test_weights_of_very_unlike_sizes_are_fitted(name, spread):
+    values, y = pool()
+    for seed in range(30):
+        weights = np.exp(np.random.default_rng(seed).normal(scale=spread, size=len(y)))
+        fuser = cf.make_fuser(name).fit(values, y, sample_weight=weights)
+        fitted, plain = (
+            cf.metrics.log_loss(y, probabilities, sample_weight=weights)
+            for probabilities in (fuser.predict_proba(values), fuse(values))
+        )
+        assert fitted < plain

@@ -1,6 +1,7 @@
 """OLA, KNORA-E and KNORA-U against direct readings of their papers."""
 
 import numpy as np
+import pandas as pd
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 
@@ -122,3 +123,16 @@ def test_features_from_training_are_needed_again(features, given):
 def test_bad_options_are_named(options):
     with pytest.raises(ClassifuseError, match=f"{next(iter(options))} must be"):
         cf.make_fuser("ola", **options).fit(VALUES, Y)
+
+
+def test_named_features_are_matched_by_name(tmp_path):
+    values, y = pool()
+    features = pd.DataFrame(np.random.default_rng(0).random((len(y), 2)) * [1, 5], columns=[*"ab"])
+    fuser = cf.make_fuser("ola").fit(values, y, features=features)
+    expected = fuser.predict_proba(values, features=features.to_numpy())
+    cf.save(fuser, tmp_path / "ola.cfz")
+    loaded = cf.load(tmp_path / "ola.cfz")
+    assert_array_equal(loaded.predict_proba(values, features=features[["b", "a"]]), expected)
+    with pytest.raises(ClassifuseError, match="fitted on the columns 'b'"):
+        loaded.predict(values, features=features.rename(columns={"b": "c"}))
+    assert fuser.fit(values, y).feature_names_ is None

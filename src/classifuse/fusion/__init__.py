@@ -1,5 +1,6 @@
 """Fusers reduce (samples, members, classes) to (samples, classes). This is the table of them."""
 
+import re
 from dataclasses import replace
 from importlib import import_module
 from inspect import signature
@@ -48,10 +49,11 @@ PAPER_FUSERS = ("majority", "min", "max", "mean", "bks", "dt", "mudt", "knt")
 
 
 def fuser_class(name: str) -> "type[Fuser]":
-    """The class behind a name in the table."""
-    if name not in FUSERS:
+    """The class behind a name in the table, in any case and with `_` or a space for `-`."""
+    place = FUSERS.get(re.sub("[_ ]", "-", str(name).lower()))
+    if place is None:
         raise ClassifuseError(f"There is no method {name!r}. Choose from: {', '.join(FUSERS)}.")
-    module, _, class_name = FUSERS[name].partition(".")
+    module, _, class_name = place.partition(".")
     found: type[Fuser] = getattr(import_module(f"{__name__}.{module}"), class_name)
     return found
 

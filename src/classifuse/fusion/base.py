@@ -21,6 +21,7 @@ from classifuse.fusion.batch import (
     top_classes,
 )
 from classifuse.kernels.batches import normalise
+from classifuse.metrics.inputs import column_names, columns_by_name
 from classifuse.parallel import map_threads
 from classifuse.profiles import Profiles
 
@@ -40,11 +41,13 @@ class Fuser(ClassifierMixin, BaseEstimator):
         members_: The members' names, if the fuser was fitted on `Profiles`.
         member_kinds_: What each member's file held, if they were read from files.
         positive_: The class that a file's lone score column stood for, if there was one.
+        feature_names_: The columns of `features`, if the fuser uses them and they were named.
     """
 
     learns: ClassVar[bool] = True  # A fuser that does not can be fitted without y.
     uses_features: ClassVar[bool] = False  # Others ignore `features`.
     _block_cells = BLOCK_CELLS
+    feature_names_: list[Any] | None = None
 
     # scikit-learn takes every argument that is not called X or y for metadata to route.
     __metadata_request__fit: ClassVar = {"profiles": UNUSED}
@@ -112,6 +115,8 @@ class Fuser(ClassifierMixin, BaseEstimator):
         )
         try:
             self._describe(given, profiles if isinstance(profiles, Profiles) else None)
+            if self.uses_features and (names := column_names(features)):
+                self.feature_names_ = names
             self._prepare()
             if self.learns:
                 self._fit(self._training_rows(given, features))
@@ -184,7 +189,7 @@ class Fuser(ClassifierMixin, BaseEstimator):
     def _check_features(self, features: ArrayLike | None, n_rows: int) -> Floats | None:
         if features is None or not self.uses_features:
             return None
-        return inputs.check_features(features, n_rows)
+        return inputs.check_features(columns_by_name(features, self.feature_names_), n_rows)
 
     def _align(self, profiles: ArrayLike | Profiles) -> tuple[Array, tuple[Any, ...] | None]:
         """The array and, unless it has it already, the index that gives it the training order."""

@@ -9,9 +9,10 @@ from classifuse.errors import ClassifuseError
 from classifuse.fusion.base import Batch, Training
 from classifuse.fusion.batch import cache_blocks, member_votes
 from classifuse.fusion.clustering import Clustering, distinct_keys, hash_rows
-from classifuse.fusion.neighbours import NeighbourFuser, NeighbourSearch, check_count
+from classifuse.fusion.neighbours import NeighbourFuser, NeighbourSearch
 from classifuse.kernels import neighbour_votes
 from classifuse.kernels.kmeans import column_ranges
+from classifuse.metrics.inputs import check_count
 from classifuse.parallel import map_threads
 
 _UNLIKE_RANGES = 10

@@ -1,12 +1,10 @@
 """Greedy ensemble selection with replacement (Caruana et al., ICML 2004)."""
 
-from numbers import Integral
 from typing import Any
 
 import numpy as np
 
 from classifuse.arrays import Floats
-from classifuse.errors import ClassifuseError
 from classifuse.fusion.base import Batch, Fuser, Training
 from classifuse.fusion.batch import top_classes
 from classifuse.fusion.decision import Goal, check_goal
@@ -15,6 +13,7 @@ from classifuse.fusion.rules import reduce_members
 from classifuse.kernels.pooling import losses_if_added
 from classifuse.kernels.rules import SUM
 from classifuse.metrics import Predictions, get_metric, score
+from classifuse.metrics.inputs import check_count
 from classifuse.metrics.scores import LOG_LOSS_FLOOR
 
 # Where every chosen member is missing, the others decide. This trace of them does that in training.
@@ -53,8 +52,7 @@ class GreedySelection(Fuser):
         self.positive = positive
 
     def _fit(self, training: Training) -> None:
-        if not isinstance(self.rounds, Integral) or self.rounds < 1:
-            raise ClassifuseError(f"rounds must be a whole number from 1, not {self.rounds!r}.")
+        check_count(self.rounds, "rounds")
         positive = self.positive_ if self.positive is None else self.positive
         goal = check_goal(self.metric, self.costs, positive, self.classes_)
         right, totals = survey(training.batch.values, training.codes)

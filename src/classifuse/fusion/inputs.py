@@ -9,9 +9,9 @@ from numpy.typing import ArrayLike
 from classifuse.arrays import Array, Floats, Ints
 from classifuse.errors import ClassifuseError, listing
 from classifuse.fusion.batch import as_floats
-from classifuse.labels import check_classes, encode_labels, match_labels
+from classifuse.labels import check_classes, encode_groups, encode_labels, match_labels
 from classifuse.limits import MAX_CLASSES, MAX_MEMBERS, check_limit
-from classifuse.metrics.inputs import as_numbers, check_weights
+from classifuse.metrics.inputs import as_numbers, check_column, check_weights
 from classifuse.profiles import Profiles
 
 
@@ -57,8 +57,8 @@ def check_input(
     if weights is not None:
         # Weights that sum to one must not look like a single row beside a fuser's smoothing.
         weights = weights / min(1.0, weights[weights > 0].mean())
-    groups = None if groups is None else _check_column(groups, n_rows, "groups")
-    return Input(values, names, codes, weights, groups)
+    coded = None if groups is None else check_column(encode_groups(groups)[1], n_rows, "groups")
+    return Input(values, names, codes, weights, coded)
 
 
 def check_values(profiles: ArrayLike | Profiles) -> Array:
@@ -95,23 +95,13 @@ def check_features(features: ArrayLike, n_rows: int) -> Floats:
     return as_floats(table)
 
 
-def _check_column(column: ArrayLike, n_rows: int, name: str) -> Array:
-    """One value for each row."""
-    values = np.asarray(column)
-    if values.shape != (n_rows,):
-        raise ClassifuseError(
-            f"{name} has shape {values.shape}, but needs one value for each of the {n_rows} rows."
-        )
-    return values
-
-
 def _check_labels(
     y: ArrayLike, classes: Array | None, shape: tuple[int, ...]
 ) -> tuple[Array, Ints]:
     """The classes along the class axis, spelled as in `y`, and each row's index among them."""
     n_rows, _, n_classes = shape
     seen, codes = encode_labels(y, classes)
-    _check_column(codes, n_rows, "y")
+    check_column(codes, n_rows, "y")
     if classes is not None:
         return _respell(classes, y, codes), codes
     if len(seen) == 1:

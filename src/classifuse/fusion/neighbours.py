@@ -1,12 +1,10 @@
 """The exact neighbour search behind the template fusers and dynamic selection."""
 
 from functools import cached_property
-from numbers import Integral
 
 import numpy as np
 
 from classifuse.arrays import Floats, Ints
-from classifuse.errors import ClassifuseError
 from classifuse.fusion.base import Fuser
 from classifuse.kernels.distances import PANEL, TILE, empty_panels
 from classifuse.kernels.nearest_list import exact_distances
@@ -112,12 +110,6 @@ class NeighbourFuser(Fuser):
 
     def _index_points(self) -> None:
         self._search = self._make_search()
-
-
-def check_count(value: object, name: str) -> None:
-    """Refuse an option that is not a whole number from 1 up."""
-    if isinstance(value, bool) or not isinstance(value, Integral) or int(value) < 1:
-        raise ClassifuseError(f"{name} must be a whole number from 1 up, not {value!r}.")
 
 
 def _are_peaked(points: Floats) -> bool:

@@ -14,8 +14,9 @@ from classifuse.errors import ClassifuseError
 from classifuse.fusion.base import Batch, Training
 from classifuse.fusion.choose_k import compactness_and_separation, k_by_cross_validation, k_by_rule
 from classifuse.fusion.clustering import Clustering
-from classifuse.fusion.neighbours import NeighbourFuser, NeighbourSearch, check_count
+from classifuse.fusion.neighbours import NeighbourFuser, NeighbourSearch
 from classifuse.kernels.neighbour_votes import running_winners, vote_shares
+from classifuse.metrics.inputs import check_count
 from classifuse.profiles import Profiles
 
 

@@ -54,7 +54,7 @@ class Prior:
         """Move the precisions toward those that make the training classes most probable."""
         pull = _times(hessian, parameters - self.centre) - gradient
         for _ in range(_UPDATES_A_STEP):
-            covariance = posterior_covariance(hessian, self.precision)
+            covariance = _covariance(hessian, self.precision)
             squares = self._start * np.square(_times(covariance, pull))
             determined = np.maximum(1 - self.precision * covariance.diagonal(0, 1, 2).ravel(), 0)
             by_family = _factors(self._families, determined, squares * self._by_owner)
@@ -65,9 +65,18 @@ class Prior:
     def log_bayes_factor(self, hessian: Floats, gradient: Floats) -> float:
         """Adapt to the derivatives at the centre, and weigh leaving it against staying there."""
         self.adapt(hessian, gradient, self.centre)
-        covariance = posterior_covariance(hessian, self.precision)
+        covariance = _covariance(hessian, self.precision)
         occam = np.linalg.slogdet(covariance).logabsdet.sum() + np.log(self.precision).sum()
         return float(gradient @ _times(covariance, gradient) + occam) / 2
+
+
+def _covariance(hessian: Floats, precision: Floats) -> Floats:
+    """The posterior's. It can be far wider than the prior's only if rounding bent the Hessian."""
+    covariance = posterior_covariance(hessian, precision)
+    if (precision * covariance.diagonal(0, 1, 2).ravel()).max() <= 2:
+        return covariance
+    sizes, axes = np.linalg.eigh(hessian)
+    return posterior_covariance((axes * np.abs(sizes)[:, None]) @ axes.swapaxes(1, 2), precision)
 
 
 def _times(blocks: Floats, vector: Floats) -> Floats:
@@ -120,7 +129,7 @@ def _descend(
         if near:
             prior.adapt(hessian, gradient, parameters)
         uphill = gradient + prior.precision * (parameters - prior.centre)
-        step = _times(posterior_covariance(hessian, prior.precision), uphill)
+        step = _times(_covariance(hessian, prior.precision), uphill)
         if near and step @ uphill < max(_NEAR_ENOUGH, share_of_loss * loss):
             return parameters - step, hessian
         to_beat = loss + prior.penalty(parameters)

@@ -12,6 +12,8 @@ from classifuse.parallel import row_blocks
 _MIXTURE_ROUNDS = 50
 # Keeps a row on which every member rules out the truth from dividing by zero.
 _LEAST_SUPPORT = 1e-4
+# The float32 rounding of a heavier row's curvature would outweigh the prior.
+_HEAVIEST_ROW = 1e4
 
 
 class Rows(NamedTuple):
@@ -93,6 +95,7 @@ def _independent_weights(training: Training, right: Floats) -> Floats:
     if training.weights is not None:
         # Even the lightest row was seen only once, whatever the unit of the weights.
         weights = training.weights / max(1.0, training.weights.min())
+        weights /= max(1.0, weights.max() / _HEAVIEST_ROW)
     if training.groups is not None:
         weights = weights / _design_effect(right, weights, training.groups)
     return weights
