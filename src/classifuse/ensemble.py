@@ -16,7 +16,8 @@ from classifuse.arrays import Array, Floats
 from classifuse.errors import ClassifuseError
 from classifuse.fusion import DEFAULT_FUSER, make_fuser
 from classifuse.fusion.base import Fuser
-from classifuse.members.checks import check_features
+from classifuse.labels import encode_labels
+from classifuse.members.checks import as_in_training, validate_table
 from classifuse.members.fitting import Rows, as_table
 from classifuse.members.seeding import seeded_copy
 from classifuse.members.training import (
@@ -30,7 +31,7 @@ from classifuse.members.training import (
     with_known_classes,
 )
 from classifuse.profiles import Profiles
-from classifuse.resampling import CV, is_time_ordered, make_splits
+from classifuse.resampling import CV, Split, is_time_ordered, make_splits
 
 # The `cv` of the published protocol: the fuser learns from the rows that trained the members.
 TRAINING_ROWS = "training"
@@ -95,7 +96,7 @@ class FusionClassifier(ClassifierMixin, BaseEstimator):
         """Train the members and the fuser. No group is split between a fold's two sides."""
         members, fuser = as_members(self.members), self._new_fuser()
         rows, classes = as_rows(X, y, sample_weight, groups)
-        check_features(self, rows.X, reset=True, skip_check_array=True)
+        validate_table(self, rows.X, reset=True, skip_check_array=True)
         options: dict[str, Any] = {
             "sample_weight": rows.weights,
             "groups": rows.groups,
@@ -110,10 +111,19 @@ class FusionClassifier(ClassifierMixin, BaseEstimator):
             )
         in_time = bool(splits) and is_time_ordered(splits)
         classes = with_known_classes(classes, members)
+        frozen = all(isinstance(member.estimator, FrozenEstimator) for member in members)
+        needs_folds = fuser.learns and not (on_training_rows or frozen)
+        if needs_folds and _hide_most_classes(splits, rows.y):
+            if self.fuser != DEFAULT_FUSER:
+                raise ClassifuseError(
+                    "Most rows are tested in a fold whose training rows lack their class, so the "
+                    "fuser would learn that the members are always wrong. Use shuffled, stratified "
+                    "folds, more rows of each class, or a fixed rule such as mean."
+                )
+            fuser, needs_folds = make_fuser("mean", n_jobs=self.n_jobs), False
         fitted = self._fit_the_unfitted(members, rows, {**options, "time_ordered": in_time})
 
-        frozen = all(isinstance(member.estimator, FrozenEstimator) for member in members)
-        if on_training_rows or frozen or not fuser.learns:
+        if not needs_folds:
             profiles = replace(
                 member_profiles(fitted, rows.X, classes),
                 ids=np.arange(len(rows.y)),
@@ -131,9 +141,9 @@ class FusionClassifier(ClassifierMixin, BaseEstimator):
     def profiles(self, X: Any) -> Profiles:
         """Every member's support for every class, on these rows."""
         check_is_fitted(self)
-        table = as_table(X)
+        table = as_table(as_in_training(self, X))
         if table.ndim > 1 if isinstance(table, np.ndarray) else True:
-            check_features(self, table, reset=False, skip_check_array=True)
+            validate_table(self, table, reset=False, skip_check_array=True)
         members = [
             Member(name, estimator, self.columns_[name], tuple(self.networks_))
             for name, estimator in self.estimators_.items()
@@ -225,7 +235,14 @@ class FusionClassifier(ClassifierMixin, BaseEstimator):
 
     def fuser_features(self, X: Any) -> Floats | None:
         """X as the fuser takes it, or None if the fuser looks at profiles alone."""
-        return numeric_features(as_table(X)) if self.uses_features_ else None
+        return numeric_features(as_table(as_in_training(self, X))) if self.uses_features_ else None
+
+
+def _hide_most_classes(splits: Sequence[Split], y: Array) -> bool:
+    """Whether most tested rows are of a class that their split never trains on."""
+    codes = encode_labels(y)[1]
+    hidden = [~np.isin(codes[split.test], codes[split.train]) for split in splits]
+    return bool(np.concatenate(hidden).mean() > 0.5)
 
 
 def numeric_features(X: Any) -> Floats | None:

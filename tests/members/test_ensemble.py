@@ -8,7 +8,7 @@ from sklearn.dummy import DummyClassifier
 from sklearn.feature_extraction.text import CountVectorizer
 from sklearn.frozen import FrozenEstimator
 from sklearn.linear_model import LogisticRegression, Ridge, RidgeClassifier
-from sklearn.model_selection import GridSearchCV, cross_val_predict
+from sklearn.model_selection import GridSearchCV, KFold, cross_val_predict
 from sklearn.multiclass import OutputCodeClassifier
 from sklearn.naive_bayes import GaussianNB, MultinomialNB
 from sklearn.neighbors import KNeighborsClassifier
@@ -191,3 +191,26 @@ def test_a_model_from_fitted_parts_equals_one_fitted_whole_and_drops_unused_memb
 def test_bad_settings_name_their_cause(model, cause):
     with pytest.raises(ClassifuseError, match=cause):
         model.fit(X, y)
+
+
+@pytest.mark.parametrize("frame", [pd.DataFrame, pl.DataFrame])
+@pytest.mark.parametrize(
+    "model", [FusionClassifier(PAIR, "ola", random_state=0), BaggedMLP(2, random_state=0)]
+)
+def test_a_frames_columns_are_matched_by_name(model, frame):
+    columns = dict(zip("abcd", X.T, strict=True))
+    fitted = clone(model).fit(frame(columns), y)
+    shuffled = frame({"extra": codes, **dict(reversed(columns.items()))})
+    assert (fitted.predict_proba(shuffled) == fitted.predict_proba(frame(columns))).all()
+    with pytest.raises(ClassifuseError, match="fitted on the columns 'd'"):
+        fitted.predict(frame(columns)[["a", "b", "c"]])
+
+
+def test_folds_that_hide_each_class_do_not_teach_the_fuser_to_contradict():
+    # The rows are sorted by class, so each of these folds holds all of one class.
+    by_class = FusionClassifier(PAIR, cv=KFold(3))
+    assert by_class.fit(X, y).score(X, y) > 0.9
+    with pytest.raises(ClassifuseError, match="lack their class"):
+        by_class.set_params(fuser="bks").fit(X, y)
+    two_rows = FusionClassifier([NEAREST]).fit([[0], [1]], ["a", "b"])
+    assert two_rows.predict([[0], [1]]).tolist() == ["a", "b"]

@@ -13,8 +13,8 @@ from classifuse.errors import ClassifuseError
 from classifuse.kernels import network
 from classifuse.kernels.lanes import padded
 from classifuse.limits import MAX_MEMBERS, check_limit
-from classifuse.members.checks import check_features, check_target, total_weight
-from classifuse.metrics.inputs import check_weights
+from classifuse.members.checks import as_in_training, check_target, total_weight, validate_table
+from classifuse.metrics.inputs import check_count, check_weights
 from classifuse.parallel import map_threads, row_blocks
 from classifuse.profiles import Profiles
 
@@ -69,7 +69,7 @@ class BaggedMLP(ClassifierMixin, BaseEstimator):
     def fit(self, X: ArrayLike, y: ArrayLike, sample_weight: ArrayLike | None = None) -> Self:
         """Train the networks. A row of weight 2 counts as two rows."""
         self.check_settings()
-        table = check_features(self, X, reset=True, dtype=np.float64)
+        table = validate_table(self, X, reset=True, dtype=np.float64)
         self.classes_, codes = check_target(y, len(table))
         weights = check_weights(sample_weight, len(table))
         if weights is None:
@@ -113,11 +113,10 @@ class BaggedMLP(ClassifierMixin, BaseEstimator):
 
     def check_settings(self) -> None:
         """Refuse settings that cannot be trained."""
-        for name in ("n_members", "hidden", "epochs"):
-            count = getattr(self, name)
-            by_rule = count is None and name != "n_members"
-            if not by_rule and not (isinstance(count, int | np.integer) and count >= 1):
-                raise ClassifuseError(f"{name} must be a whole number from 1 up, not {count!r}.")
+        check_count(self.n_members, "n_members")
+        for name in ("hidden", "epochs"):
+            if (count := getattr(self, name)) is not None:
+                check_count(count, name)
         check_limit(self.n_members, MAX_MEMBERS, "networks")
         check_limit(self.hidden or 0, _MOST_HIDDEN, "hidden units")
         for name, valid, wanted in (
@@ -165,7 +164,8 @@ class BaggedMLP(ClassifierMixin, BaseEstimator):
 
     def _by_blocks(self, X: ArrayLike, *, average: bool) -> Floats:
         check_is_fitted(self)
-        table = check_features(self, X, reset=False, dtype=[np.float64, np.float32])
+        X = as_in_training(self, X)
+        table = validate_table(self, X, reset=False, dtype=[np.float64, np.float32])
 
         def respond(rows: slice) -> Any:
             inputs = self._scale(table[rows])

@@ -13,6 +13,7 @@ from classifuse.arrays import Array, Floats, Ints
 from classifuse.dataset import Dataset, Feature
 from classifuse.errors import ClassifuseError
 from classifuse.labels import encode_labels
+from classifuse.metrics.inputs import columns_by_name
 
 
 @contextmanager
@@ -23,7 +24,12 @@ def _as_our_error() -> Iterator[None]:
         raise ClassifuseError(str(error)) from error
 
 
-def check_features(estimator: Any, X: Any, **options: Any) -> Any:
+def as_in_training(estimator: Any, X: Any) -> Any:
+    """X with the columns that the estimator was fitted on, if both have names."""
+    return columns_by_name(X, getattr(estimator, "feature_names_in_", None))
+
+
+def validate_table(estimator: Any, X: Any, **options: Any) -> Any:
     """scikit-learn's `validate_data`, raising our error."""
     with _as_our_error():
         return validate_data(estimator, X, **options)

@@ -29,7 +29,7 @@ from classifuse.members.fitting import (
     take_columns,
     take_rows,
 )
-from classifuse.metrics.inputs import check_weights
+from classifuse.metrics.inputs import check_column, check_weights
 from classifuse.parallel import Progress, map_tasks, one_native_thread
 from classifuse.profiles import Profiles, ScoreKind
 from classifuse.resampling import Split, gather, is_time_ordered
@@ -86,9 +86,7 @@ def as_rows(
     table = as_table(X)
     n_rows = table.shape[0]
     classes, codes = check_target(y, n_rows)
-    group_names = None if groups is None else np.asarray(groups)
-    if group_names is not None and group_names.shape != (n_rows,):
-        raise ClassifuseError(f"groups has shape {group_names.shape} for {n_rows} rows.")
+    group_names = None if groups is None else check_column(groups, n_rows, "groups")
     return Rows(table, classes[codes], check_weights(sample_weight, n_rows), group_names), classes
 
 
