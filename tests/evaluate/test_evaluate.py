@@ -12,6 +12,7 @@ from scipy.special import expit, softmax
 from sklearn import metrics as sk
 
 import classifuse as cf
+from classifuse.metrics.scores import to_probabilities
 from classifuse.workflows.evaluate import evaluate_counts
 
 
@@ -248,3 +249,25 @@ def test_weights_in_any_unit_give_the_same_intervals_or_are_refused(unit):
         assert tuple(scaled[name]) == pytest.approx(tuple(interval)), name
     with pytest.raises(cf.ClassifuseError, match="too far from 1"):
         cf.evaluate(y, p, sample_weight=weights * unit**4)
+
+
+@pytest.mark.parametrize(
+    "form", ["{}", "prob_{}", ".pred_{}", "P({})", "P(y={})", "{}_prob", "predict_proba_{}"]
+)
+@pytest.mark.parametrize("names", [["ill", "well", "dead"], [1, -1, 2], [1, 0, 2]])
+def test_a_column_belongs_to_the_class_that_its_name_holds(form, names):
+    sick, well, absent = names
+    y, p_well = [sick, sick, well, well], np.array([0.1, 0.6, 0.4, 0.9])
+    lone = pd.Series(p_well, name=form.format(well))
+    assert cf.metrics.roc_auc(y, lone, positive=sick) == 0.75
+    columns = {well: p_well, absent: 0 * p_well, sick: 1 - p_well}
+    frame = pd.DataFrame({form.format(name): column for name, column in columns.items()})
+    for classes in (None, names):
+        result = cf.evaluate(y, frame, classes, positive=sick)
+        assert (result.auc, result.absent) == (0.75, (str(absent),))
+
+
+def test_a_row_of_missing_logits_stays_missing():
+    probabilities = to_probabilities(np.array([[np.nan, np.nan], [-np.inf, -np.inf]]), "logits")
+    assert np.isnan(probabilities[0]).all()
+    assert probabilities[1].tolist() == [0.5, 0.5]

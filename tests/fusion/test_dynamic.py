@@ -135,4 +135,6 @@ def test_named_features_are_matched_by_name(tmp_path):
     assert_array_equal(loaded.predict_proba(values, features=features[["b", "a"]]), expected)
     with pytest.raises(ClassifuseError, match="fitted on the columns 'b'"):
         loaded.predict(values, features=features.rename(columns={"b": "c"}))
+    right = fuser.predict(values, features=features) == y
+    assert loaded.score(values, y, features=features) == right.mean()
     assert fuser.fit(values, y).feature_names_ is None

@@ -22,6 +22,7 @@ from classifuse.fusion.batch import (
 )
 from classifuse.kernels.batches import normalise
 from classifuse.metrics.inputs import column_names, columns_by_name
+from classifuse.metrics.of_labels import accuracy
 from classifuse.parallel import map_threads
 from classifuse.profiles import Profiles
 
@@ -141,6 +142,17 @@ class Fuser(ClassifierMixin, BaseEstimator):
         chosen = self._by_blocks(self._decide, profiles, features, self._decide_from_priors)
         labels: Array = self.classes_[chosen]
         return labels
+
+    def score(
+        self,
+        X: ArrayLike | Profiles,
+        y: ArrayLike,
+        sample_weight: ArrayLike | None = None,
+        *,
+        features: ArrayLike | None = None,
+    ) -> float:
+        """The accuracy of `predict` on the profiles X."""
+        return accuracy(y, self.predict(X, features=features), sample_weight=sample_weight)
 
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()

@@ -9,11 +9,8 @@ from numpy.typing import ArrayLike
 from classifuse.arrays import Array, Bools, Floats, Ints
 from classifuse.distinct import Slots
 from classifuse.errors import ClassifuseError, listing
-from classifuse.labels import (
-    code_slots,
-    loose_spelling,
-    match_labels,
-)
+from classifuse.labels import code_slots
+from classifuse.metrics.column_names import classes_of_columns, match_columns
 from classifuse.metrics.inputs import (
     as_numbers,
     check_rows,
@@ -104,7 +101,7 @@ def check_scores(
     if not declared and values[0].size <= 2 and len(names or ()) < 2:
         known = with_other_class(known, positive)
     if names is not None and not declared and len(names) > len(known):
-        known = _classes_of_columns(names, known)
+        known = classes_of_columns(names, known)
     if known is not seen:
         codes = code_slots(truth, codes >= 0, known, name="y_true")[1]
     if values.ndim == 1:
@@ -237,46 +234,8 @@ def _row_sums(values: Floats) -> Floats:
 def _below_top(logits: Floats) -> Floats:
     top = logits.max(axis=1, keepdims=True)
     shifted = np.zeros_like(logits)
-    np.subtract(logits, top, out=shifted, where=top > -np.inf)
+    np.subtract(logits, top, out=shifted, where=top != -np.inf)
     return shifted
-
-
-def match_columns(names: list[Any], classes: Array) -> Array:
-    """The class of each column, by its name or by what follows a prefix, as in `prob_cat`."""
-    owners = match_labels(names, classes)
-    texts = [str(name) for name in names]
-    for cut in range(1, min(map(len, texts))):
-        if (owners >= 0).sum() >= min(len(names), len(classes)):
-            break
-        if len({text[:cut] for text in texts}) > 1:
-            break
-        whole_word = not texts[0][cut - 1].isalnum() or (
-            texts[0][cut - 1].isalpha() and texts[0][cut].isdigit()
-        )
-        # A lone name must say that it is a score: `model_0` or `fold1` names no class.
-        if whole_word and (len(names) > 1 or _is_score_word(texts[0][:cut])):
-            shorter = match_labels([text[cut:] for text in texts], classes)
-            owners = shorter if (shorter >= 0).sum() > (owners >= 0).sum() else owners
-    return owners
-
-
-def _is_score_word(prefix: str) -> bool:
-    word = loose_spelling(prefix).strip("._-:")
-    return word in ("p", "class", "score", "pred") or word.startswith("prob")
-
-
-def _classes_of_columns(names: list[Any], seen: Array) -> Array:
-    """Columns may name classes that no row belongs to. They share the prefix of those that do."""
-    owners = match_columns(names, seen)
-    if (owners >= 0).sum() < len(seen):
-        return seen
-    first = int(np.argmax(owners >= 0))
-    cut = max(0, len(str(names[first]).strip()) - len(str(seen[owners[first]])))
-    others = np.array([str(name)[cut:] for name in names])[owners < 0]
-    try:
-        return np.union1d(seen, others if seen.dtype.kind == "U" else others.astype(seen.dtype))
-    except ValueError:
-        return seen
 
 
 def _owner(classes: Array, positive: Any, names: list[Any] | None) -> int:

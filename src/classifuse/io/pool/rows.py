@@ -149,11 +149,7 @@ class Rows:
             own = scores.astype(np.float64)
             pair = [0 * own if logits else 1 - own, own]
             scores = np.hstack(pair if self.column_codes[entry.name][0] else pair[::-1])
-        if not logits:
-            return scores
-        supports = to_probabilities(scores, "logits")
-        supports[np.isnan(scores[:, 0])] = np.nan
-        return supports
+        return to_probabilities(scores, "logits") if logits else scores
 
     def _part(self, feed: Feed) -> Part:
         return self.parts[self.alignment.feeds.index(feed)]
