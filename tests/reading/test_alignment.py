@@ -48,7 +48,7 @@ def test_no_row_is_dropped(write):
 
 def test_labels_without_predictions_are_reported(write):
     profiles = read_predictions(write("a.csv", SCORES), write("y.csv", "id,y / w,0 / v,0 / u,1"))
-    assert profiles.y.tolist() == ["1", "0"]
+    assert profiles.y.tolist() == [1, 0]
     assert "1 rows of" in profiles.notes[-1]
 
 
@@ -60,7 +60,7 @@ def test_the_labels_file_is_never_a_member(write):
 
 def test_ids_saved_as_floats(write):
     path = write("a.csv", "id,p / 2.0,.9 / 1.0,.1")
-    assert read_predictions(path, write("y.csv", "id,y / 1,0 / 2,1")).y.tolist() == ["1", "0"]
+    assert read_predictions(path, write("y.csv", "id,y / 1,0 / 2,1")).y.tolist() == [1, 0]
 
 
 def test_a_single_fold_is_no_split(write):
@@ -70,7 +70,7 @@ def test_a_single_fold_is_no_split(write):
 def test_an_id_under_any_name_is_found(write):
     path = write("a.csv", "Probe,p / 12,.9 / 11,.1 / 10,.2")
     labels = write("y.csv", "Nummer,Art / 10,0 / 11,0 / 12,1")
-    assert read_predictions(path, labels).y.tolist() == ["1", "0", "0"]
+    assert read_predictions(path, labels).y.tolist() == [1, 0, 0]
 
 
 def test_position_is_stated(write):
@@ -144,7 +144,7 @@ def test_repeated_cross_validation(write, content):
     paths = [write("a.csv", content), write("b.csv", " / ".join([header, *rows[::-1]]))]
     profiles = read_predictions(paths, write("y.csv", "id,y / v,0 / u,1"))
     assert_allclose(profiles.values[:, :, 1].T, [[0.9, 0.1, 0.2, 0.8]] * 2)
-    assert profiles.y.tolist() == ["1", "0", "0", "1"]
+    assert profiles.y.tolist() == [1, 0, 0, 1]
     assert profiles.groups.tolist() == ["u", "v", "v", "u"]
     assert np.unique(profiles.repeats, return_inverse=True)[1].tolist() == [0, 0, 1, 1]
 

@@ -41,7 +41,7 @@ def test_binary_layouts(layouts, name):
 
 def test_own_predictions_are_kept_beside_the_scores(layouts):
     member = read_member(layouts / "binary-h2o.csv", layouts / "binary-labels.csv")
-    assert member.predicted.tolist() == ["1", "1", "0", "1", "1", "0"]
+    assert member.predicted.tolist() == [1, 1, 0, 1, 1, 0]
     assert_allclose(member.scores[:, 1], [0.6, 0.9, 0.1, 0.45, 0.7, 0.2])
 
 
@@ -86,7 +86,7 @@ def test_numbered_columns_follow_the_sorted_classes(write, header):
 def test_columns_from_zero_are_not_classes_from_one(write):
     path = write("m.csv", "y,0,1,2 / 1,.8,.1,.1 / 2,.1,.8,.1 / 3,.1,.1,.8")
     profiles = read_predictions(path)
-    assert profiles.classes[profiles.values[:, 0].argmax(1)].tolist() == ["1", "2", "3"]
+    assert profiles.classes[profiles.values[:, 0].argmax(1)].tolist() == [1, 2, 3]
 
 
 @pytest.mark.parametrize("header", ["model0,model1", "pred_0,pred_1", "oof_1,oof_2"])
@@ -158,8 +158,8 @@ def test_spellings_of_a_class_are_one_class(write):
     path = write(
         "m.csv", "y,p1,p2,p10 / 1,.5,.2,.3 / 2.0,.1,.7,.2 / 2,.1,.3,.6 / 2,0,0,1 / 10,0,0,1"
     )
-    assert read_predictions(path).y.tolist() == ["1", "2", "2", "2", "10"]
-    assert read_predictions(path).classes.tolist() == ["1", "2", "10"]
+    assert read_predictions(path).y.tolist() == [1, 2, 2, 2, 10]
+    assert read_predictions(path).classes.tolist() == [1, 2, 10]
 
 
 def test_counts_are_declined_where_they_would_lose_something(layouts, write):

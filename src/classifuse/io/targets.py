@@ -14,6 +14,7 @@ from classifuse.labels import conventional_pair, loose_spelling
 from classifuse.limits import MAX_CLASSES
 
 _FEW_ROWS = 200
+_INTEGER = "0|-?[1-9][0-9]{0,17}"
 _STOPS = (".", ",", ";")
 _NOT_A_NUMBER = ("na", "nan", "n/a", "#n/a", "<na>", "null")
 
@@ -87,12 +88,18 @@ def without_strays(counts: Counter[Any]) -> Counter[Any]:
 
 
 def sort_classes(classes: Sequence[Any]) -> list[Any]:
-    """Sort by value if all are numbers, and otherwise as text. The result has one type."""
-    if len({type(label) for label in classes}) > 1:
-        classes = [str(label) for label in classes]
-    if all(number(str(label)) is not None for label in classes):
-        return sorted(classes, key=lambda label: (number(str(label)), str(label)))
-    return sorted(classes)
+    """Classes of one type, in the order that NumPy and scikit-learn would give them.
+
+    Text that spells plain numbers becomes those numbers, or 10 would sort before 2.
+    """
+    if len({type(label) for label in classes}) == 1 and not isinstance(classes[0], str):
+        return sorted(classes)
+    texts = [str(label) for label in classes]
+    if all(re.fullmatch(_INTEGER, text) for text in texts):
+        return sorted(map(int, texts))
+    if all(str(number(text)) == text and "." in text for text in texts):
+        return sorted(map(float, texts))
+    return sorted(texts)
 
 
 def complete_pair(labels: list[Any]) -> list[Any]:
@@ -103,7 +110,7 @@ def complete_pair(labels: list[Any]) -> list[Any]:
 
 def as_codes_or_names(names: Sequence[Any]) -> Array:
     """The names of folds or groups, as integers if they are all written as such."""
-    if all(re.fullmatch("0|-?[1-9][0-9]{0,17}", str(name)) for name in names):
+    if all(re.fullmatch(_INTEGER, str(name)) for name in names):
         return np.array([int(name) for name in names])
     return np.array([str(name) for name in names], dtype=object)
 
