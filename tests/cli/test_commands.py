@@ -173,3 +173,27 @@ def test_light_commands_import_nothing_heavy(example_files, line):
     imported = {row.rpartition("|")[2].strip() for row in finished.stderr.splitlines()}
     assert "cyclopts" in imported
     assert not imported & {"sklearn", "numba", "matplotlib", "pandas"}
+
+
+def test_predictions_of_repeated_folds_keep_their_repeat(run):
+    rows = [(1, "a", 0.9), (1, "b", 0.2), (2, "a", 0.4), (2, "b", 0.1)]
+    lines = [f"{repeat},{key},{1 - p:.1f},{p}\n" for repeat, key, p in rows]
+    Path("again.csv").write_text("repeat,id,prob_no,prob_yes\n" + "".join(lines))
+    Path("truth.csv").write_text("id,label\na,yes\nb,no\n")
+    assert run("predict again.csv --method mean -o fused.csv").code == 0
+    assert Path("fused.csv").read_text().startswith("id,repeat,prediction,prob_no,prob_yes\na,1,")
+    assert run("evaluate fused.csv --labels truth.csv --json").json["accuracy"] == 0.75
+    assert "several repeats" in run("predict again.csv --method mean --like truth.csv").err
+
+
+@pytest.mark.parametrize(
+    ("line", "cause"),
+    [
+        ("compare oof/*.csv --labels labels.csv --cv hold-out --folds 3", "leave out --folds"),
+        ("study --paper --data-dir oof --target digit", "--target describes your own tables"),
+    ],
+)
+def test_an_option_that_would_do_nothing_is_refused(run, line, cause):
+    finished = run(line)
+    assert finished.code == 2
+    assert cause in finished.err

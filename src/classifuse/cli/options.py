@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Annotated, Any, Literal, TypeAlias
 
 from cyclopts import Group, Parameter, validators
 
+from classifuse.errors import ClassifuseError
 from classifuse.io.options import ReadOptions, items
 
 if TYPE_CHECKING:
@@ -56,6 +57,8 @@ class FoldOptions:
 
         if self == FoldOptions():
             return None
+        if self.folds is not None and self.cv in ("hold-out", "leave-one-out"):
+            raise ClassifuseError(f"--cv {self.cv} sets its own folds, so leave out --folds.")
         folds = usual_folds if self.folds is None else self.folds
         return Resampling(self.cv or "stratified", folds, self.repeats)
 

@@ -72,9 +72,9 @@ def predict(
         def answered() -> Any:
             nonlocal undecided
             at_once = n_jobs if scheduler and n_jobs else 1
-            for ids, decisions in decide_blocks(fuser, new.blocks, threshold, at_once):
-                undecided += int((decisions.predicted < 0).sum())
-                yield ids, decisions
+            for block in decide_blocks(fuser, new.blocks, threshold, at_once):
+                undecided += int((block.decisions.predicted < 0).sum())
+                yield block
 
         if sample is None:
             table = answers.own_layout(answered(), fuser.classes_, new.id_name)

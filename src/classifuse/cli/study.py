@@ -83,6 +83,9 @@ def study(
         raise ClassifuseError(
             "--data-dir and --datasets choose the paper's data, so give no tables."
         )
+    if not tables and (unused := given(reading)):
+        option = next(iter(unused)).replace("_", "-")
+        raise ClassifuseError(f"--{option} describes your own tables, not the paper's data.")
 
     with workers(scheduler, output.jobs) as n_jobs, _kept_folds(checkpoint) as folder:
         from classifuse.io.options import items

@@ -8,6 +8,8 @@ from classifuse.metrics import Predictions, score
 from classifuse.profiles import Profiles
 
 _MOST_ROWS = 10_000  # Plenty to rank members, and each step fits a pool for every one of them.
+_SHORTLIST = 12
+_FULL_STEPS = 2  # The first step ranks members alone; only the second shows what each adds.
 
 
 def choose_members(profiles: Profiles, count: int, random_state: int | None = None) -> list[int]:
@@ -19,9 +21,15 @@ def choose_members(profiles: Profiles, count: int, random_state: int | None = No
     if len(profiles) > _MOST_ROWS:
         profiles = profiles[_sample_rows(profiles, random_state)]
     chosen: list[int] = []
-    while len(chosen) < min(count, len(profiles.members)):
-        others = [i for i in range(len(profiles.members)) if i not in chosen]
-        chosen.append(min(others, key=lambda i: _pooled_loss(profiles, [*chosen, i])))
+    others = list(range(len(profiles.members)))
+    while others and len(chosen) < count:
+        # What a member adds seldom grows as the pool does, so only the likeliest are tried again.
+        n_tried = len(others) if len(chosen) < _FULL_STEPS else _SHORTLIST
+        best, *tried = sorted(others[:n_tried], key=lambda i: _pooled_loss(profiles, [*chosen, i]))
+        chosen.append(best)
+        # The worse half gives way to those that have waited.
+        half = _SHORTLIST // 2 if n_tried == _SHORTLIST else len(tried)
+        others = tried[:half] + others[n_tried:] + tried[half:]
     return sorted(chosen)
 
 

@@ -15,22 +15,24 @@ from classifuse.io.submission import Submission
 from classifuse.io.tables.arrow import Column, to_numpy
 from classifuse.io.tables.cells import number
 from classifuse.labels import match_labels
+from classifuse.metrics.column_names import match_columns
 from classifuse.metrics.inputs import find_positive
-from classifuse.metrics.scores import match_columns
-from classifuse.workflows.apply import Decisions
+from classifuse.workflows.apply import Answered, Decisions
 
 Content = Literal["labels", "probabilities"]
-Answered = Iterable[tuple[Array | None, Decisions]]
 
 _LABEL = -1  # In a plan, a column holds the predicted label, or else one class's probability.
 
 
-def own_layout(answered: Answered, classes: Array, id_name: str | None) -> Iterator[Block]:
-    """The id, `prediction` and `prob_<class>`. Rows that came with no id get none."""
+def own_layout(
+    answered: Iterable[Answered], classes: Array, id_name: str | None
+) -> Iterator[Block]:
+    """The id and the repeat, if the rows came with them, then `prediction` and `prob_<class>`."""
     plan = {"prediction": _LABEL} | {f"prob_{name}": i for i, name in enumerate(classes)}
-    for ids, decisions in answered:
-        key = {} if ids is None else {id_name or "id": as_column(ids)}
-        yield key | _columns(plan, decisions, classes)
+    for ids, repeats, decisions in answered:
+        keys = {id_name or "id": ids, "repeat": repeats}
+        known = {name: as_column(values) for name, values in keys.items() if values is not None}
+        yield known | _columns(plan, decisions, classes)
 
 
 def plan_submission(
@@ -72,10 +74,15 @@ def describe_plan(plan: dict[str, int], classes: Array) -> str:
 
 
 def submission_layout(
-    answered: Answered, classes: Array, sample: Submission, plan: dict[str, int]
+    answered: Iterable[Answered], classes: Array, sample: Submission, plan: dict[str, int]
 ) -> Iterator[Block]:
     """One block with the sample's columns, in its row order."""
-    ids, parts = zip(*answered, strict=True)
+    ids, repeats, parts = zip(*answered, strict=True)
+    if repeats[0] is not None and len(np.unique(np.concatenate(repeats))) > 1:
+        raise ClassifuseError(
+            "These files hold several repeats of each row, but a submission has one answer for "
+            "each. Give one repeat's predictions, or leave out --like."
+        )
     decisions = Decisions(*map(np.concatenate, zip(*parts, strict=True)))
     n_rows = len(next(iter(sample.columns.values())))
     if ids[0] is not None and sample.id_name is not None:

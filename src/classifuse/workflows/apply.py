@@ -20,6 +20,14 @@ class Decisions(NamedTuple):
     probabilities: Floats
 
 
+class Answered(NamedTuple):
+    """A block's decisions, with what tells its rows apart."""
+
+    ids: Array | None
+    repeats: Array | None
+    decisions: Decisions
+
+
 def decide(
     fuser: Fuser, profiles: Profiles, features: Floats | None = None, threshold: float = 0.0
 ) -> Decisions:
@@ -45,10 +53,11 @@ def decide_blocks(
     blocks: Iterable[tuple[Profiles, Floats | None]],
     threshold: float = 0.0,
     at_once: int = 1,
-) -> Iterator[tuple[Array | None, Decisions]]:
-    """Each block's ids and decisions, in order. joblib's backend gets `at_once` at a time."""
+) -> Iterator[Answered]:
+    """Each block's decisions, in order. joblib's backend gets `at_once` at a time."""
     blocks = iter(blocks)
     while some := list(islice(blocks, at_once)):
         tasks = [(fuser, profiles, features, threshold) for profiles, features in some]
         decided = map_tasks(decide, tasks, at_once, prefer="threads")
-        yield from zip((profiles.ids for profiles, _ in some), decided, strict=True)
+        for (profiles, _), decisions in zip(some, decided, strict=True):
+            yield Answered(profiles.ids, profiles.repeats, decisions)

@@ -8,29 +8,31 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from classifuse.arrays import Floats, Ints
-from classifuse.fusion import make_fuser
+from classifuse.fusion import DEFAULT_FUSER, make_fuser
 from classifuse.fusion.abstention import error_curve
 from classifuse.fusion.base import Fuser
 from classifuse.fusion.inputs import check_features
 from classifuse.metrics import Predictions, score
-from classifuse.metrics.diversity import pairwise_diversity
 from classifuse.parallel import Progress, one_native_thread
 from classifuse.profiles import Profiles
-from classifuse.resampling import CV, gather
+from classifuse.resampling import CV
 from classifuse.stats.resamples import check_resamples
-from classifuse.workflows.comparison import Comparison, Standing
+from classifuse.workflows.comparison import Comparison
 from classifuse.workflows.contest import Contest
-from classifuse.workflows.entry import as_labelled, check_settings, shared_splits, why_no_ranking
-from classifuse.workflows.evaluate import evaluate
-from classifuse.workflows.member_checks import (
-    duplicate_warnings,
-    in_sample_warnings,
-    own_votes,
-    score_members,
+from classifuse.workflows.entry import (
+    Settings,
+    as_labelled,
+    check_settings,
+    require_two_classes,
+    shared_splits,
+    why_no_ranking,
 )
+from classifuse.workflows.evaluate import evaluate
+from classifuse.workflows.evaluation import Evaluation
+from classifuse.workflows.member_scores import score_members
 from classifuse.workflows.methods import Methods
-from classifuse.workflows.scoring import Answers, Scorer
-from classifuse.workflows.verdict import judge, select
+from classifuse.workflows.scoring import Answers, Scored, Scorer
+from classifuse.workflows.verdict import caveats, judge, leader, select
 
 
 def compare(
@@ -77,66 +79,41 @@ def compare(
     """
     check_resamples(n_resamples)
     pool, codes = as_labelled(profiles, y, classes, sample_weight, groups)
-    votes = own_votes(pool)
     table = None if features is None else check_features(features, len(pool))
     positive = pool.positive if positive is None else positive
-    fusers, metric, focus, costs = check_settings(
-        pool.classes, methods, metric, positive, costs, max_members
-    )
-    positive = None if focus is None else pool.classes[focus]
+    settings = check_settings(pool.classes, methods, metric, positive, costs, max_members)
     splits, resampling = shared_splits(pool, cv, random_state)
-    no_ranking = why_no_ranking(splits, metric)
-
-    rows = gather([split.test for split in splits], splits).rows
-    weights = None if pool.sample_weight is None else pool.sample_weight[rows]
-    # A row that repeated folds test several times is still one piece of evidence.
-    units = pool.groups[rows] if pool.groups is not None else rows if splits[-1].repeat else None
-    truth = Predictions(
-        truth=codes[rows],
-        predicted=codes[rows],
-        n_classes=len(pool.classes),
-        weights=weights,
-        positive=focus,
-        costs=costs,
-    )
-    scorer = Scorer(metric, truth, units, confidence, n_resamples, random_state)
+    no_ranking = why_no_ranking(splits, settings.metric)
+    if any(fuser.learns for fuser in settings.fusers.values()):
+        require_two_classes(splits, np.asarray(pool.y), codes)
 
     # Ids are of no use to a fuser, and slicing them for every fold takes time.
     contest = Contest(replace(pool, ids=None), table, splits, max_members, random_state, n_jobs)
+    truth = _truth(pool, codes, contest.rows, settings)
+    scorer = Scorer(settings.metric, truth, contest.units, confidence, n_resamples, random_state)
     with one_native_thread():
-        fitted = contest.fit(fusers, progress)
-        scored = {name: scorer(contest.answers(folds)) for name, folds in fitted.items()}
+        members = score_members(pool, contest.rows, scorer)
+        scored, finalists = _score_methods(contest, settings.fusers, scorer, progress)
         selection = select({name: it.scores for name, it in scored.items()}, confidence)
-        if "mean" in fusers and max_members is None and not isinstance(methods, Mapping):
-            plain = fitted["mean"]
-            mean = scored["mean"]
-        else:
-            plain = replace(contest, max_members=None).fit({"mean": make_fuser("mean")})["mean"]
-            mean = scorer(contest.answers(plain))
-        members = score_members(pool, rows, votes[rows], scorer, lambda: contest.answers(plain))
+        mean = None if max_members or isinstance(methods, Mapping) else scored.get("mean")
+        mean = mean or _plain_mean(contest, scorer)
 
-        model = contest.refit(fusers[selection.name])
-        predicted, probabilities = map(np.asarray, contest.answers(fitted[selection.name]))
-        drop_losses = _drop_losses(contest, fitted[selection.name], codes, scorer)
-    model.error_curve_ = error_curve(
-        probabilities[np.arange(len(rows)), predicted],
-        predicted != truth.truth,
-        weights,
-        n_samples=None if scorer.design.groups is None else scorer.design.groups.count,
-    )
+        folds = finalists[selection.name]
+        model = contest.refit(settings.fusers[selection.name])
+        answers = contest.answers(folds)
+        drop_losses = _drop_losses(contest, folds, codes, settings, scorer.sign)
+    model.error_curve_ = _error_curve(answers, scorer)
     kept = tuple(model.members_ or pool.members)
     if not isinstance(profiles, Profiles) and len(kept) == len(pool.members):
         model.members_ = None  # The names were made up here, so later input goes by position.
-    correct = votes[rows] == truth.truth[:, None]
-    present = votes[rows] >= 0
     return Comparison(
-        n=len(rows),
+        n=len(contest.rows),
         classes=tuple(map(str, pool.classes)),
-        positive=None if positive is None else str(positive),
-        metric=metric,
-        members=_ranked(members.standings, scorer),
-        methods=_ranked({name: it.standing for name, it in scored.items()}, scorer),
-        oracle_error=float(np.average(~correct.any(axis=1), weights=weights)),
+        positive=None if settings.positive is None else str(pool.classes[settings.positive]),
+        metric=settings.metric,
+        members=members.standings,
+        methods=scorer.ranked({name: it.standing for name, it in scored.items()}),
+        oracle_error=members.oracle_error,
         selected=selection.name,
         reason=selection.reason,
         verdict={
@@ -146,36 +123,84 @@ def compare(
         model=model,
         kept_members=kept,
         decision_rule=getattr(model, "decision_rule_", "Choose the class with the most support."),
-        evaluation=evaluate(
-            pool.classes[truth.truth],
-            probabilities,
-            pool.classes,
-            positive,
-            labels=pool.classes[predicted],
-            sample_weight=weights,
-            groups=units,
-            costs=costs,
-            ids=None if pool.ids is None else pool.ids[rows],
-            no_ranking=no_ranking,
-            confidence=confidence,
-            n_resamples=n_resamples,
-            random_state=random_state,
-            n_jobs=n_jobs,
-        ),
+        evaluation=_evaluation(pool, contest, answers, scorer, no_ranking),
         contributions=_contributions(model, kept),
         drop_losses=drop_losses,
-        diversity=pairwise_diversity(correct, None if present.all() else present),
+        diversity=members.diversity,
         member_order=pool.members,
         error_curve=model.error_curve_,
         resampling=resampling,
         confidence=confidence,
         n_resamples=n_resamples,
         random_state=random_state,
-        warnings=(
-            *in_sample_warnings(pool.members, correct, present, members.expected_errors),
-            *duplicate_warnings(pool),
-        ),
-        notes=(*pool.notes, *members.notes),
+        warnings=tuple(members.warnings),
+        notes=(*pool.notes, *members.notes, *caveats(scored[selection.name].standing, scorer)),
+    )
+
+
+def _truth(pool: Profiles, codes: Ints, rows: Ints, settings: Settings) -> Predictions:
+    """All that a metric needs of these rows, but for the answers."""
+    return Predictions(
+        truth=codes[rows],
+        predicted=codes[rows],
+        n_classes=len(pool.classes),
+        weights=None if pool.sample_weight is None else pool.sample_weight[rows],
+        positive=settings.positive,
+        costs=settings.costs,
+    )
+
+
+def _score_methods(
+    contest: Contest, fusers: Mapping[str, Fuser], scorer: Scorer, progress: Progress | None
+) -> tuple[dict[str, Scored], dict[str, list[Fuser]]]:
+    """Every method's scores, and the fitted folds of the two that could be selected."""
+    scored: dict[str, Scored] = {}
+    finalists: dict[str, list[Fuser]] = {}
+    for name, folds in contest.fit(fusers, progress):
+        finalists[name] = folds
+        del folds  # Or it would outlive its defeat, while the next method is fitted.
+        scored[name] = scorer(contest.answers(finalists[name]))
+        best = leader({method: it.scores for method, it in scored.items()})
+        for beaten in finalists.keys() - {best, DEFAULT_FUSER}:
+            del finalists[beaten]
+    return scored, finalists
+
+
+def _plain_mean(contest: Contest, scorer: Scorer) -> Scored:
+    """The mean of all the members, whichever of them the methods kept."""
+    fitted = dict(replace(contest, max_members=None).fit({"mean": make_fuser("mean")}))
+    return scorer(contest.answers(fitted["mean"]))
+
+
+def _error_curve(answers: Answers, scorer: Scorer) -> Floats:
+    predicted, probabilities = map(np.asarray, answers)
+    return error_curve(
+        probabilities[np.arange(len(predicted)), predicted],
+        predicted != scorer.truth.truth,
+        scorer.truth.weights,
+        n_samples=None if scorer.design.groups is None else scorer.design.groups.count,
+    )
+
+
+def _evaluation(
+    pool: Profiles, contest: Contest, answers: Answers, scorer: Scorer, no_ranking: str | None
+) -> Evaluation:
+    truth = scorer.truth
+    return evaluate(
+        pool.classes[truth.truth],
+        np.asarray(answers.probabilities),
+        pool.classes,
+        None if truth.positive is None else pool.classes[truth.positive],
+        labels=pool.classes[answers.predicted],
+        sample_weight=truth.weights,
+        groups=scorer.groups,
+        costs=truth.costs,
+        ids=None if pool.ids is None else pool.ids[contest.rows],
+        no_ranking=no_ranking,
+        confidence=scorer.confidence,
+        n_resamples=scorer.design.n_resamples,
+        random_state=contest.random_state,
+        n_jobs=contest.n_jobs,
     )
 
 
@@ -188,20 +213,14 @@ def _contributions(model: Fuser, members: tuple[str, ...]) -> dict[str, float]:
 
 
 def _drop_losses(
-    contest: Contest, fitted: list[Fuser], codes: Ints, scorer: Scorer
+    contest: Contest, fitted: list[Fuser], codes: Ints, settings: Settings, sign: int
 ) -> dict[str, dict[str, float]]:
     rows, answers = contest.without_each_member(fitted)
-    weights = contest.profiles.sample_weight
-    truth = replace(
-        scorer.truth,
-        truth=codes[rows],
-        predicted=codes[rows],
-        weights=None if weights is None else weights[rows],
-    )
+    truth = _truth(contest.profiles, codes, rows, settings)
 
     def losses(given: Answers) -> Floats:
         predictions = replace(truth, **given._asdict())
-        chosen = -scorer.sign * score(scorer.metric.name, predictions)
+        chosen = -sign * score(settings.metric, predictions)
         return np.array([chosen, score("log_loss", predictions)])
 
     with_all = losses(next(answers))
@@ -209,10 +228,3 @@ def _drop_losses(
         name: dict(zip(("score", "log_loss"), (losses(given) - with_all).tolist(), strict=True))
         for name, given in zip(contest.profiles.members, answers, strict=True)
     }
-
-
-def _ranked(standings: Mapping[str, Standing], scorer: Scorer) -> dict[str, Standing]:
-    def badness(name: str) -> float:
-        return float(np.nan_to_num(-scorer.sign * standings[name].score, nan=np.inf))
-
-    return {name: standings[name] for name in sorted(standings, key=badness)}

@@ -2,6 +2,8 @@
 
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
+from functools import cached_property
+from itertools import count
 from typing import NamedTuple
 
 import numpy as np
@@ -18,6 +20,7 @@ from classifuse.workflows.apply import decide
 from classifuse.workflows.scoring import Answers
 
 _HELD_CELLS = 2**22
+_MANY_CLASSES = 200  # Templates grow with the square of the classes.
 _WITHHELD_CELLS = 10**7  # Bounds the work of predicting once more for every member.
 _FEWEST_WITHHELD_ROWS = 2_000
 
@@ -40,19 +43,36 @@ class Contest:
     random_state: int | None
     n_jobs: int | None
 
+    @cached_property
+    def rows(self) -> Ints:
+        """The tested rows, in the order of `answers`. Repeated folds test a row several times."""
+        return gather([split.test for split in self.splits], self.splits).rows
+
+    @property
+    def units(self) -> Array | None:
+        """Which of `rows` are one piece of evidence: a group, or a row that is tested again."""
+        if self.profiles.groups is not None:
+            return self.profiles.groups[self.rows]
+        return self.rows if self.splits[-1].repeat else None
+
     def fit(
         self, fusers: Mapping[str, Fuser], progress: Progress | None = None
-    ) -> dict[str, list[Fuser]]:
-        """Each method's fitted fuser for each fold."""
-        fitted: dict[str, list[Fuser]] = {name: [] for name in fusers}
+    ) -> Iterator[tuple[str, list[Fuser]]]:
+        """Each method's name, with its fitted fuser for each fold."""
+        # With many classes, the fitted fusers of all methods would dwarf the profiles.
+        apart = len(self.profiles.classes) > _MANY_CLASSES
+        heats = [{name: fuser} for name, fuser in fusers.items()] if apart else [fusers]
         # Large folds go one at a time, so that all methods share a single copy of the rows.
         at_once = max(1, _HELD_CELLS // self.profiles.values.size)
-        for some in row_blocks(len(self.splits), at_once):
-            for name, fuser in self._fit_folds(fusers, self.splits[some]):
-                fitted[name].append(fuser)
-                if progress:
-                    progress(sum(map(len, fitted.values())), len(fusers) * len(self.splits))
-        return fitted
+        done = count(1)
+        for heat in heats:
+            fitted: dict[str, list[Fuser]] = {name: [] for name in heat}
+            for some in row_blocks(len(self.splits), at_once):
+                for name, fuser in self._fit_folds(heat, some):
+                    fitted[name].append(fuser)
+                    if progress:
+                        progress(next(done), len(fusers) * len(self.splits))
+            yield from fitted.items()
 
     def answers(self, fitted: Sequence[Fuser]) -> Answers:
         """One method's out-of-fold answers. They are made on demand, as they take much memory."""
@@ -88,15 +108,18 @@ class Contest:
 
         return np.concatenate(tests), map(withholding, [None, *range(n_members)])
 
-    def _fit_folds(
-        self, fusers: Mapping[str, Fuser], splits: Sequence[Split]
-    ) -> Iterator[tuple[str, Fuser]]:
+    @cached_property
+    def _kept_by_fold(self) -> list[list[int] | None]:
+        """Members are chosen anew in each fold, or the choice would have seen the scored rows."""
+        return [self._kept(split.train) for split in self.splits]
+
+    def _fit_folds(self, fusers: Mapping[str, Fuser], some: slice) -> Iterator[tuple[str, Fuser]]:
+        splits = self.splits[some]
         # A lone task keeps the cores to itself.
         n_jobs = self.n_jobs if len(fusers) == len(splits) == 1 else 1
         tasks = []
-        for split in splits:
-            # Members are chosen anew in each fold, or the choice would have seen the scored rows.
-            training = self._take(split.train, self._kept(split.train))
+        for split, kept in zip(splits, self._kept_by_fold[some], strict=True):
+            training = self._take(split.train, kept)
             tasks += [
                 (name, self._copy(it, n_jobs), split.fold, training) for name, it in fusers.items()
             ]

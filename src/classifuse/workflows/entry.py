@@ -1,7 +1,7 @@
 """Readying the input of a comparison: labelled profiles, settings and folds."""
 
 from dataclasses import replace
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -15,12 +15,21 @@ from classifuse.fusion.inputs import check_input
 from classifuse.metrics import get_metric
 from classifuse.metrics.inputs import check_costs, find_positive
 from classifuse.profiles import Profiles
-from classifuse.resampling import CV, Split, is_time_ordered, make_splits
+from classifuse.resampling import CV, Resampling, Split, make_splits
 from classifuse.workflows.methods import Methods, named_fusers
 
 DEFAULT_METHODS = (DEFAULT_FUSER, "greedy", *PAPER_FUSERS)
 _FOLDS = 5
 _MOST_FOLDS = 20  # Leave-one-out folds would cost a fit a row, and bias pooled AUC.
+
+
+class Settings(NamedTuple):
+    """The fusers to try, the metric's own name, the positive class's index, and the costs."""
+
+    fusers: dict[str, Fuser]
+    metric: str
+    positive: int | None
+    costs: Floats | None
 
 
 def as_labelled(
@@ -62,8 +71,8 @@ def check_settings(
     positive: Any,
     costs: Any,
     max_members: int | None,
-) -> tuple[dict[str, Fuser], str, int | None, Floats | None]:
-    """The fusers, the metric's own name, the positive class's index and the cost matrix."""
+) -> Settings:
+    """Refuse any setting that does not suit these classes."""
     if max_members is not None and max_members < 1:
         raise ClassifuseError(f"--max-members must be at least 1, but is {max_members}.")
     focus, matrix = find_positive(classes, positive), check_costs(costs, classes)
@@ -76,7 +85,7 @@ def check_settings(
         "costs": matrix if name == "cost" else None,
     }
     fusers = named_fusers(DEFAULT_METHODS if methods is None else methods, {DEFAULT_FUSER: goal})
-    return fusers, name, focus, matrix
+    return Settings(fusers, name, focus, matrix)
 
 
 def shared_splits(
@@ -84,7 +93,7 @@ def shared_splits(
 ) -> tuple[list[Split], str]:
     """The folds that every method is scored on, and a description of them."""
     groups, folds = profiles.groups, profiles.folds
-    origin = "grouped " if groups is not None else ""
+    origin = ""
     # Each repeat has folds of its own, which would put one sample on both sides of a split.
     if cv is None and folds is not None and profiles.repeats is None:
         n_folds = len(np.unique(folds))
@@ -92,15 +101,41 @@ def shared_splits(
             cv, origin = folds, "given "
         elif n_folds > 1 and groups is None:
             groups, origin = folds, "merged "
-    if cv is None:
-        cv, origin = _FOLDS, origin or "stratified "
+    cv = _FOLDS if cv is None else cv
     splits = make_splits(cv, np.asarray(profiles.y), groups=groups, random_state=random_state)
-    if origin != "given " and len(splits) > 1 and is_time_ordered(splits):
-        origin = "time-ordered "
+    return splits, describe_splits(splits, origin or kind_of_folds(cv, groups))
+
+
+def kind_of_folds(cv: CV, groups: Array | None) -> str:
+    """The word that describes these folds, with a space after it; or nothing."""
+    if not isinstance(cv, int | np.integer | str | Resampling):
+        return "given "
+    scheme = getattr(cv, "scheme", cv if isinstance(cv, str) else "stratified")
+    if scheme == "time-ordered":
+        return "time-ordered "
+    if groups is not None:
+        return "grouped "
+    return "stratified " if scheme in ("stratified", "repeated") else ""
+
+
+def describe_splits(splits: list[Split], kind: str) -> str:
     repeats = splits[-1].repeat + 1
     count = len(splits) // repeats
-    words = f"{count} {origin}folds" if count > 1 else "a hold-out split"
-    return splits, words + (f", repeated {repeats} times" if repeats > 1 else "")
+    words = f"{count} {kind}folds" if count > 1 else "a hold-out split"
+    return words + (f", repeated {repeats} times" if repeats > 1 else "")
+
+
+def require_two_classes(splits: list[Split], y: Array, codes: Ints) -> None:
+    """Refuse folds that leave a single class to learn from."""
+    for split in splits:
+        seen = codes[split.train]
+        if (seen == seen[0]).all():
+            raise ClassifuseError(
+                f"Fold {split.fold + 1} would train on a single class, {str(y[split.train[0]])!r}: "
+                f"the other classes have {np.count_nonzero(codes != seen[0]):,} of the "
+                f"{len(codes):,} rows, and none among its training rows. Give more rows of those "
+                "classes, or other folds."
+            )
 
 
 def why_no_ranking(splits: list[Split], metric: str) -> str | None:

@@ -18,7 +18,7 @@ def named_fusers(
     if isinstance(methods, Mapping):
         fusers = dict(methods)
     else:
-        names = [methods] if isinstance(methods, str) else list(methods)
+        names = methods.replace(",", " ").split() if isinstance(methods, str) else list(methods)
         if not all(isinstance(name, str) for name in names):
             raise ClassifuseError('Give each fuser a name, as in methods={"mine": fuser}.')
         names = list(FUSERS) if "all" in names else names

@@ -1,5 +1,6 @@
 """Scoring members and methods on the same rows, and on the same random halves of those rows."""
 
+from collections.abc import Mapping
 from dataclasses import replace
 from functools import cached_property
 from typing import NamedTuple
@@ -18,7 +19,7 @@ NAN = float("nan")
 
 
 class Answers(NamedTuple):
-    """Class indices, with probabilities unless they come from a member that gives only labels."""
+    """Class indices (-1 where a member is missing), with probabilities if there are any."""
 
     predicted: Ints
     probabilities: Floats | None
@@ -50,6 +51,7 @@ class Scorer:
         self.metric = get_metric(metric)
         self.sign = 1 if self.metric.higher_is_better else -1
         self.truth = truth
+        self.groups = groups
         self.confidence = confidence
         self.units = self.design.units
 
@@ -62,6 +64,7 @@ class Scorer:
         weights = self.truth.weights
         if present is not None:
             weights = present * (1.0 if weights is None else weights)
+            answers = answers._replace(predicted=np.maximum(answers.predicted, 0))
         predictions = replace(self.truth, weights=weights, **answers._asdict())
         has_scores = answers.probabilities is not None
         value, halves = NAN, np.full(len(self.halves), NAN)
@@ -76,6 +79,14 @@ class Scorer:
             n_missing=0 if present is None else int((~present).sum()),
         )
         return Scored(standing, HalfScores(self.sign * value, self.sign * halves))
+
+    def ranked(self, standings: Mapping[str, Standing]) -> dict[str, Standing]:
+        """The best first, and those without a score last."""
+
+        def badness(name: str) -> float:
+            return float(np.nan_to_num(-self.sign * standings[name].score, nan=np.inf))
+
+        return {name: standings[name] for name in sorted(standings, key=badness)}
 
     def _interval(
         self, predictions: Predictions, value: float, halves: Floats

@@ -5,9 +5,11 @@ from typing import Any
 
 import numpy as np
 
+from classifuse.arrays import Ints
 from classifuse.dataset import Dataset
 from classifuse.ensemble import FusionClassifier
 from classifuse.errors import ClassifuseError
+from classifuse.labels import encode_labels
 from classifuse.members.pools import make_pool
 from classifuse.members.training import Pool, fit_members, out_of_fold_profiles
 from classifuse.parallel import Progress
@@ -15,6 +17,15 @@ from classifuse.profiles import Profiles
 from classifuse.resampling import CV, Resampling, is_time_ordered, make_splits
 from classifuse.workflows.compare import compare
 from classifuse.workflows.comparison import Comparison
+from classifuse.workflows.entry import describe_splits, kind_of_folds, require_two_classes
+from classifuse.workflows.member_checks import LOOK_IN_SAMPLE
+
+_LOOK_LEAKED = (
+    "are almost never wrong, though they are out-of-fold. Either the task is easy, or a feature "
+    "gives the class away: leave out any that new rows will not have, with --ignore."
+)
+_TOLERATED_COPIES = 0.1  # Of the rows.
+_FEWEST_VALUES = 20  # In a feature that makes a chance match unlikely.
 
 
 def train_pool(
@@ -34,22 +45,28 @@ def train_pool(
     """
     if dataset.y is None:
         raise ClassifuseError("The table has no classes to learn. Name them with --target COLUMN.")
+    y = dataset.y
     members = make_pool(pool, dataset, random_state) if isinstance(pool, str) else pool
     if cv is None:
         cv = 5 if dataset.folds is None else dataset.folds
-    splits = make_splits(cv, dataset.y, groups=dataset.groups, random_state=random_state)
+    groups, notes = dataset.groups, dataset.notes
+    if groups is None and kind_of_folds(cv, None) not in ("given ", "time-ordered "):
+        groups = _copied_rows(dataset)
+        if groups is not None:
+            copies = len(groups) - groups.max() - 1
+            notes += (f"{copies:,} rows are copies of others, so each is kept in the same fold.",)
+    splits = make_splits(cv, y, groups=groups, random_state=random_state)
+    require_two_classes(splits, y, encode_labels(y)[1])
     in_time = is_time_ordered(splits)
     running: dict[str, Any] = {"random_state": random_state, "n_jobs": n_jobs, "progress": progress}
 
-    profiles = out_of_fold_profiles(
-        members, dataset.X, dataset.y, splits, groups=dataset.groups, **running
-    )
+    profiles = out_of_fold_profiles(members, dataset.X, y, splits, groups=groups, **running)
     rows = np.asarray(profiles.ids)
     profiles = replace(
         profiles,
         ids=rows + 1 if dataset.ids is None else dataset.ids[rows],
         id_name=dataset.id_name or "row",
-        notes=dataset.notes,
+        notes=notes,
     )
     # Distances between category codes, or across empty cells, mean nothing.
     numeric = (
@@ -62,10 +79,33 @@ def train_pool(
         **comparing,
         **running,
     )
+    of_members = describe_splits(splits, kind_of_folds(cv, groups))
+    shared = result.resampling == describe_splits(splits, "given ")
+    result = replace(
+        result,
+        resampling=of_members if shared else f"{of_members}; then {result.resampling} for fusion",
+        warnings=tuple(it.replace(LOOK_IN_SAMPLE, _LOOK_LEAKED) for it in result.warnings),
+    )
     if not refit:
         return result, profiles
-    fitted = fit_members(
-        members, dataset.X, dataset.y, groups=dataset.groups, time_ordered=in_time, **running
-    )
+    fitted = fit_members(members, dataset.X, y, groups=groups, time_ordered=in_time, **running)
     model = FusionClassifier.from_fitted(fitted, result.model, uses_features=numeric)
     return replace(result, model=model), profiles
+
+
+def _copied_rows(dataset: Dataset) -> Ints | None:
+    """Each row's original, if many rows are copies, as oversampling or a careless join makes.
+
+    A member would be tested on rows that it has seen. Rows that merely happen to match, as with
+    a few categories, match new rows just as often, and are left alone.
+    """
+    X = np.nan_to_num(dataset.X, nan=np.inf)
+    _, firsts, originals = np.unique(X, axis=0, return_index=True, return_inverse=True)
+    n_copies = len(X) - len(firsts)
+    if n_copies <= _TOLERATED_COPIES * len(X):
+        return None
+    most_values = max(len(np.unique(column)) for column in X[firsts].T)
+    varied = most_values >= max(_FEWEST_VALUES, len(firsts) / 20)
+    y = np.asarray(dataset.y)
+    agreeing = np.count_nonzero(y != y[firsts][originals]) <= n_copies / 100
+    return originals if varied and agreeing else None

@@ -6,9 +6,11 @@ from dataclasses import dataclass
 import numpy as np
 
 from classifuse.fusion import DEFAULT_FUSER
-from classifuse.stats.selection import HalfScores, best_of, corrected_gain
-from classifuse.workflows.comparison import Verdict
+from classifuse.stats.selection import Gain, HalfScores, best_of, corrected_gain
+from classifuse.workflows.comparison import Standing, Verdict
 from classifuse.workflows.scoring import NAN, Scorer
+
+_ROUNDING = 1e-12
 
 
 @dataclass(frozen=True)
@@ -44,6 +46,7 @@ def select(methods: Mapping[str, HalfScores], confidence: float) -> Selection:
 
 def judge(selection: Selection, baselines: Mapping[str, HalfScores], scorer: Scorer) -> Verdict:
     """The selected method's gain over the best of these baselines."""
+    baselines = dict(sorted(baselines.items()))  # Ties must not depend on the order of the files.
     name = leader(baselines)
     baseline = baselines[name]
     if np.isnan(baseline.overall):
@@ -52,7 +55,36 @@ def judge(selection: Selection, baselines: Mapping[str, HalfScores], scorer: Sco
     # A method cannot gain or lose against itself, however it was picked.
     field = [winner] if winner is baseline else selection.field
     gain = corrected_gain(field, list(baselines.values()), scorer.confidence)
+    interval = (0.0, 0.0) if winner is baseline else _plausible(gain, scorer)
+    return Verdict(name, scorer.sign * baseline.overall, gain.gain, interval, gain.outcome)
+
+
+def _plausible(gain: Gain, scorer: Scorer) -> tuple[float, float]:
+    """The gain's interval, no wider than the metric allows and no narrower than the rows do."""
+    low, high = gain.interval
     widest = scorer.metric.bounds[1] - scorer.metric.bounds[0]
-    low, high = (0.0, 0.0) if winner is baseline else np.clip(gain.interval, -widest, widest)
-    score = scorer.sign * baseline.overall
-    return Verdict(name, score, gain.gain, (float(low), float(high)), gain.outcome)
+    if gain.outcome == "inconclusive" and not scorer.metric.needs_scores and np.isfinite(widest):
+        # Two sides that agree on all these rows may still differ on this share of new ones.
+        unseen = 1 - ((1 - scorer.confidence) / 2) ** (1 / len(scorer.truth.truth))
+        low, high = min(low, gain.gain - unseen), max(high, gain.gain + unseen)
+    return float(max(low, -widest)), float(min(high, widest))
+
+
+def caveats(selected: Standing, scorer: Scorer) -> list[str]:
+    """What a reader could miss in the verdict."""
+    notes = []
+    shares = np.bincount(scorer.truth.truth, scorer.truth.weights)
+    constant_error = 1 - shares.max() / shares.sum()
+    if scorer.metric.name in ("error", "accuracy") and selected.error >= constant_error - _ROUNDING:
+        notes.append(
+            f"Always answering the commonest class errs on {constant_error:.2%} of the rows, and "
+            "the selected method does no better. If rarer classes matter, choose another --metric, "
+            "such as balanced_accuracy or auc."
+        )
+    # So often is one half of the groups empty that neither end of an interval can be set.
+    if scorer.groups is not None and 0.5**scorer.units.count > (1 - scorer.confidence) / 2:
+        notes.append(
+            f"Each group is one piece of evidence, and {scorer.units.count} groups are too few to "
+            "show any gain."
+        )
+    return notes
