@@ -197,3 +197,11 @@ def test_an_option_that_would_do_nothing_is_refused(run, line, cause):
     finished = run(line)
     assert finished.code == 2
     assert cause in finished.err
+
+
+def test_a_study_says_how_it_read_a_table_and_that_rows_are_copies(run):
+    rows = [f"{x:.4f},{'ab'[i % 2]}\n" for i, x in enumerate(np.random.default_rng(0).random(40))]
+    Path("twice.csv").write_text("x,class\n" + "".join(rows * 2))
+    told = run("study twice.csv --target class --pool paper --networks 2 --methods mean").err
+    assert "80 rows" in told
+    assert "twice: Over a tenth of the rows are copies" in told

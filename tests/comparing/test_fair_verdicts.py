@@ -76,6 +76,8 @@ def test_notes_say_what_the_verdict_cannot(pool):
     assert "5 groups are too few" in few
     (constant,) = cf.compare(values, np.r_[[0] * 380, [1, 2] * 10], ["mean"]).notes
     assert "commonest class errs on 5.00%" in constant
+    (rule,) = cf.compare(values, y, ["auto"], costs=[[0, 1, 1], [5, 0, 5], [1, 1, 0]]).notes
+    assert "may be the rule's" in rule
 
 
 def test_a_second_class_with_one_row_is_named_as_the_cause():

@@ -172,7 +172,7 @@ def test_one_split_has_an_error_but_no_spread_or_tests():
         ({"a": (np.ones((9, 2)), [1] * 9)}, {}, "In a: y has only one class"),
         ({"a": ([[np.inf], [0]], [0, 1])}, {}, "infinite"),
         ({"a": ([["x"], ["y"]], [0, 1])}, {}, "must hold numbers"),
-        ({"a": (np.eye(4), list("xxxy"))}, {}, "leaves only the class 'x'"),
+        ({"a": (np.eye(4), list("xxxy"))}, {}, "would train on a single class, 'x'"),
         (SETS, {"paper": True, "n_members": 10**9}, "limit"),
         (SETS, {"methods": ["best"]}, "no method"),
         (SETS, {"reference": "median"}, "not among"),

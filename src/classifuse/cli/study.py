@@ -26,7 +26,7 @@ from classifuse.cli.options import (
     workers,
 )
 from classifuse.cli.paths import check_paths, expand
-from classifuse.cli.showing import COMMAND_LINE, progress_bar, show
+from classifuse.cli.showing import COMMAND_LINE, progress_bar, say, show
 from classifuse.errors import ClassifuseError
 
 if TYPE_CHECKING:
@@ -95,6 +95,8 @@ def study(
         data = (
             _read(tables, reading) if tables else load_paper_data(data_dir, items(datasets) or None)
         )
+        told = [note for table in data.values() for note in table.notes]
+        say(*told)
         with progress_bar("Folds") as progress:
             result = study(
                 data,
@@ -108,6 +110,8 @@ def study(
                 progress=progress,
                 checkpoint=folder,
             )
+        for name, found in result.datasets.items():
+            say(*(f"{name}: {note}" for note in found.notes if note not in told))
         for path in exports:
             text = report.study_table(result, _TABLE_FORMATS[path.suffix.lower()])
             with atomic_output(path) as partial:

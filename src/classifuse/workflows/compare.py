@@ -106,13 +106,14 @@ def compare(
     kept = tuple(model.members_ or pool.members)
     if not isinstance(profiles, Profiles) and len(kept) == len(pool.members):
         model.members_ = None  # The names were made up here, so later input goes by position.
+    standings = scorer.ranked({name: it.standing for name, it in scored.items()})
     return Comparison(
         n=len(contest.rows),
         classes=tuple(map(str, pool.classes)),
         positive=None if settings.positive is None else str(pool.classes[settings.positive]),
         metric=settings.metric,
         members=members.standings,
-        methods=scorer.ranked({name: it.standing for name, it in scored.items()}),
+        methods=standings,
         oracle_error=members.oracle_error,
         selected=selection.name,
         reason=selection.reason,
@@ -134,7 +135,7 @@ def compare(
         n_resamples=n_resamples,
         random_state=random_state,
         warnings=tuple(members.warnings),
-        notes=(*pool.notes, *members.notes, *caveats(scored[selection.name].standing, scorer)),
+        notes=(*pool.notes, *members.notes, *caveats(standings[selection.name], model, scorer)),
     )
 
 
@@ -157,9 +158,8 @@ def _score_methods(
     scored: dict[str, Scored] = {}
     finalists: dict[str, list[Fuser]] = {}
     for name, folds in contest.fit(fusers, progress):
-        finalists[name] = folds
-        del folds  # Or it would outlive its defeat, while the next method is fitted.
-        scored[name] = scorer(contest.answers(finalists[name]))
+        finalists[name], scored[name] = folds, scorer(contest.answers(folds))
+        del folds  # Or a beaten method's would stay in memory while the next is fitted.
         best = leader({method: it.scores for method, it in scored.items()})
         for beaten in finalists.keys() - {best, DEFAULT_FUSER}:
             del finalists[beaten]

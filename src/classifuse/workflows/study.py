@@ -13,12 +13,14 @@ from classifuse.dataset import Dataset
 from classifuse.ensemble import TRAINING_ROWS
 from classifuse.errors import ClassifuseError, listing
 from classifuse.fusion import DEFAULT_FUSER, PAPER_FUSERS
+from classifuse.labels import encode_labels
 from classifuse.members.checks import check_target, numeric_dataset
 from classifuse.members.pools import make_pool
 from classifuse.members.training import Pool
 from classifuse.parallel import Progress, map_tasks, one_native_thread
 from classifuse.resampling import CV, Resampling, Split, is_time_ordered, make_splits
 from classifuse.workflows import published
+from classifuse.workflows.entry import require_two_classes
 from classifuse.workflows.methods import Methods, named_fusers
 from classifuse.workflows.study_claims import beside_the_paper
 from classifuse.workflows.study_fold import Fold, FoldResult, load_fold, member_counts, save_fold
@@ -29,10 +31,15 @@ from classifuse.workflows.study_summary import (
     mean_score,
     summarise,
 )
+from classifuse.workflows.table_checks import copied_rows
 
 DEFAULT_METHODS = (*PAPER_FUSERS, DEFAULT_FUSER)
 # Below this many training rows over all the folds, starting processes costs more than it saves.
 _ROWS_WORTH_PROCESSES = 20_000
+_COPIES = (
+    "Over a tenth of the rows are copies of others, so members are tested on rows that they have "
+    "seen and the errors are too low. Remove the copies, or tie them together with --group."
+)
 
 
 def study(
@@ -131,7 +138,10 @@ def _as_dataset(given: Dataset | tuple[Any, Any]) -> Dataset:
     if np.isinf(given.X).any():
         raise ClassifuseError("X holds infinite values.")
     classes, codes = check_target(given.y, len(given.X))
-    return replace(given, y=classes[codes])
+    table = replace(given, y=classes[codes])
+    if table.groups is None and table.folds is None and copied_rows(table) is not None:
+        return replace(table, notes=(*table.notes, _COPIES))
+    return table
 
 
 def _pool_for(
@@ -154,12 +164,7 @@ def _nested(
         cv = published.FOLDS if own is None else own
     y = np.asarray(table.y)
     splits = make_splits(cv, y, groups=table.groups, random_state=seed)
-    for split in splits:
-        if ((seen := y[split.train]) == seen[0]).all():
-            raise ClassifuseError(
-                f"Fold {split.fold + 1} leaves only the class {str(seen[0])!r} to train on. "
-                "Two classes must each have rows in at least two folds."
-            )
+    require_two_classes(splits, y, encode_labels(y)[1])
     if paper:
         return [(split, TRAINING_ROWS) for split in splits]
     if own is not None and len(splits) > 2:

@@ -24,6 +24,7 @@ from classifuse.members.training import Pool, fit_members, member_profiles, out_
 from classifuse.parallel import one_native_thread
 from classifuse.profiles import Profiles
 from classifuse.resampling import CV, Resampling, Split, make_splits
+from classifuse.workflows.table_checks import is_measurable
 
 FIXED_RULES = ("majority", "min", "max", "mean")
 _EVERY_COUNT_UP_TO = 25
@@ -95,9 +96,9 @@ class Fold:
 
     def _score(self, training: Profiles, testing: Profiles) -> FoldResult:
         X, truth = self.dataset.X, np.asarray(self.dataset.y)[self.split.test]
-        # Category codes and empty cells have no distances, so such a table offers no features.
-        measurable = np.isfinite(X).all() and not any(f.categories for f in self.dataset.features)
-        seen, new = (X[training.ids], X[testing.ids]) if measurable else (None, None)
+        seen, new = (
+            (X[training.ids], X[testing.ids]) if is_measurable(self.dataset) else (None, None)
+        )
         mistakes, fitted = {}, {}
         for name, recipe in self.fusers.items():
             with blaming(f"Method {name!r}", "fusing"):

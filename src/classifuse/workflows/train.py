@@ -5,7 +5,6 @@ from typing import Any
 
 import numpy as np
 
-from classifuse.arrays import Ints
 from classifuse.dataset import Dataset
 from classifuse.ensemble import FusionClassifier
 from classifuse.errors import ClassifuseError
@@ -19,13 +18,12 @@ from classifuse.workflows.compare import compare
 from classifuse.workflows.comparison import Comparison
 from classifuse.workflows.entry import describe_splits, kind_of_folds, require_two_classes
 from classifuse.workflows.member_checks import LOOK_IN_SAMPLE
+from classifuse.workflows.table_checks import copied_rows, is_measurable
 
 _LOOK_LEAKED = (
     "are almost never wrong, though they are out-of-fold. Either the task is easy, or a feature "
     "gives the class away: leave out any that new rows will not have, with --ignore."
 )
-_TOLERATED_COPIES = 0.1  # Of the rows.
-_FEWEST_VALUES = 20  # In a feature that makes a chance match unlikely.
 
 
 def train_pool(
@@ -51,7 +49,7 @@ def train_pool(
         cv = 5 if dataset.folds is None else dataset.folds
     groups, notes = dataset.groups, dataset.notes
     if groups is None and kind_of_folds(cv, None) not in ("given ", "time-ordered "):
-        groups = _copied_rows(dataset)
+        groups = copied_rows(dataset)
         if groups is not None:
             copies = len(groups) - groups.max() - 1
             notes += (f"{copies:,} rows are copies of others, so each is kept in the same fold.",)
@@ -68,10 +66,7 @@ def train_pool(
         id_name=dataset.id_name or "row",
         notes=notes,
     )
-    # Distances between category codes, or across empty cells, mean nothing.
-    numeric = (
-        all(it.categories is None for it in dataset.features) and not np.isnan(dataset.X).any()
-    )
+    numeric = is_measurable(dataset)
     result = compare(
         profiles,
         cv=Resampling("time-ordered", len(splits)) if in_time and len(splits) > 1 else None,
@@ -91,21 +86,3 @@ def train_pool(
     fitted = fit_members(members, dataset.X, y, groups=groups, time_ordered=in_time, **running)
     model = FusionClassifier.from_fitted(fitted, result.model, uses_features=numeric)
     return replace(result, model=model), profiles
-
-
-def _copied_rows(dataset: Dataset) -> Ints | None:
-    """Each row's original, if many rows are copies, as oversampling or a careless join makes.
-
-    A member would be tested on rows that it has seen. Rows that merely happen to match, as with
-    a few categories, match new rows just as often, and are left alone.
-    """
-    X = np.nan_to_num(dataset.X, nan=np.inf)
-    _, firsts, originals = np.unique(X, axis=0, return_index=True, return_inverse=True)
-    n_copies = len(X) - len(firsts)
-    if n_copies <= _TOLERATED_COPIES * len(X):
-        return None
-    most_values = max(len(np.unique(column)) for column in X[firsts].T)
-    varied = most_values >= max(_FEWEST_VALUES, len(firsts) / 20)
-    y = np.asarray(dataset.y)
-    agreeing = np.count_nonzero(y != y[firsts][originals]) <= n_copies / 100
-    return originals if varied and agreeing else None

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from classifuse.fusion import DEFAULT_FUSER
+from classifuse.fusion.base import Fuser
 from classifuse.stats.selection import Gain, HalfScores, best_of, corrected_gain
 from classifuse.workflows.comparison import Standing, Verdict
 from classifuse.workflows.scoring import NAN, Scorer
@@ -70,7 +71,7 @@ def _plausible(gain: Gain, scorer: Scorer) -> tuple[float, float]:
     return float(max(low, -widest)), float(min(high, widest))
 
 
-def caveats(selected: Standing, scorer: Scorer) -> list[str]:
+def caveats(selected: Standing, model: Fuser, scorer: Scorer) -> list[str]:
     """What a reader could miss in the verdict."""
     notes = []
     shares = np.bincount(scorer.truth.truth, scorer.truth.weights)
@@ -81,7 +82,12 @@ def caveats(selected: Standing, scorer: Scorer) -> list[str]:
             "the selected method does no better. If rarer classes matter, choose another --metric, "
             "such as balanced_accuracy or auc."
         )
-    # So often is one half of the groups empty that neither end of an interval can be set.
+    if getattr(model, "decision_scale_", None) is not None:
+        notes.append(
+            "The selected method has a decision rule for this metric, while members and the mean "
+            "give their most probable class. Part of any gain may be the rule's, not fusion's."
+        )
+    # With few groups, one half is too often empty for an interval to have ends.
     if scorer.groups is not None and 0.5**scorer.units.count > (1 - scorer.confidence) / 2:
         notes.append(
             f"Each group is one piece of evidence, and {scorer.units.count} groups are too few to "
