@@ -63,7 +63,8 @@ class Contest:
         apart = len(self.profiles.classes) > _MANY_CLASSES
         heats = [{name: fuser} for name, fuser in fusers.items()] if apart else [fusers]
         # Large folds go one at a time, so that all methods share a single copy of the rows.
-        at_once = max(1, _HELD_CELLS // self.profiles.values.size)
+        # A lone method needs two folds to run anything side by side.
+        at_once = max(2 if apart else 1, _HELD_CELLS // self.profiles.values.size)
         done = count(1)
         for heat in heats:
             fitted: dict[str, list[Fuser]] = {name: [] for name in heat}
