@@ -145,6 +145,7 @@ def test_demo_writes_a_report(run):
         ("predict a=test/forest-top.csv --method mean -o test/forest-top.csv", "also an input"),
         ("predict test/*.csv --method mean --like labels.csv", "no prediction"),
         ("predict test/*.csv --method mean -o test/forest-top.csv", "also an input"),
+        ("train table.csv --target digit --kind logits", "saved predictions"),
         ("study", "--paper"),
     ],
 )

@@ -23,6 +23,7 @@ from classifuse.cli.paths import check_paths, expand
 from classifuse.cli.showing import progress_bar, say, show
 
 if TYPE_CHECKING:
+    from classifuse.dataset import Dataset
     from classifuse.workflows.comparison import Comparison
 
 _FOLDS = 5
@@ -99,6 +100,12 @@ def train(
         save_predictions: A folder for each member's out-of-fold predictions.
     """
     check_paths([fusion.save, output.report], [table, fusion.costs])
+    told: list[str] = []
+
+    def tell(dataset: "Dataset") -> None:
+        told.extend(dataset.notes)
+        say(*dataset.notes)
+
     with workers(scheduler, output.jobs) as n_jobs, progress_bar("Training") as progress:
         from classifuse.io.table_model import train
 
@@ -108,6 +115,7 @@ def train(
             cv=folds.resampling(_FOLDS),
             refit=fusion.save is not None,
             save_predictions=save_predictions,
+            on_read=tell,
             random_state=output.seed,
             n_jobs=n_jobs,
             progress=progress,
@@ -116,7 +124,7 @@ def train(
         )
     if save_predictions:
         say(f"Wrote the members' out-of-fold predictions to {save_predictions}.")
-    _finish(result, fusion.save, output)
+    _finish(result, fusion.save, output, told)
 
 
 def _ranks(metric: str) -> bool:
@@ -125,9 +133,7 @@ def _ranks(metric: str) -> bool:
     return get_metric(metric).area is not None
 
 
-def _finish(
-    result: "Comparison", path: Path | None, output: Output, told: Iterable[str] = ()
-) -> None:
+def _finish(result: "Comparison", path: Path | None, output: Output, told: Iterable[str]) -> None:
     if path is not None:  # First, so that a closed pipe or a failed page cannot lose the model.
         from classifuse.io.model_file import save
 

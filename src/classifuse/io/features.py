@@ -29,6 +29,10 @@ from classifuse.io.targets import (
 from classifuse.labels import match_labels
 from classifuse.parallel import map_threads
 
+_FOR_PREDICTIONS = (
+    "weight", "repeat", "kind", "scores", "prediction", "member", "member-column",
+    "member-scores", "by-position", "trust-rows",
+)  # fmt: skip
 _FEW_GROUPS = 10  # With fewer values, a column named `group` is rather a category.
 
 
@@ -50,8 +54,8 @@ def read_dataset(
         **options: Any fields of `ReadOptions`.
     """
     settings = ReadOptions.of(options | {"target": target})
-    for option in ("weight", "repeat"):
-        if getattr(settings, option) is not None:
+    for option in _FOR_PREDICTIONS:
+        if getattr(settings, option.replace("-", "_")) not in (None, False):
             raise ClassifuseError(f"--{option} is for saved predictions, not tables of features.")
     table = open_table(source, "the table", settings)
     check_named_columns([table], settings)

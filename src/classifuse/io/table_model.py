@@ -1,5 +1,6 @@
 """Models that start from a user's table, and that read later tables the same way."""
 
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 from os import PathLike
 from typing import Any
@@ -66,6 +67,7 @@ def train(
     random_state: int | None = 0,
     n_jobs: int | None = None,
     progress: Progress | None = None,
+    on_read: Callable[[Dataset], None] | None = None,
     **options: Any,
 ) -> Comparison:
     """Train a pool on a table, and `compare` fusers on its out-of-fold predictions.
@@ -78,11 +80,14 @@ def train(
         refit: Train the members on all rows too, so that the result's `model` is a `TableModel`.
             Otherwise that is the fuser alone.
         save_predictions: A folder for each member's out-of-fold predictions.
+        on_read: Called with the table as it was read, before the long work starts.
         **options: Any fields of `ReadOptions`.
 
     The other arguments are those of `compare`.
     """
     dataset = table if isinstance(table, Dataset) else read_dataset(table, target, **options)
+    if on_read:
+        on_read(dataset)
     comparing = {
         "methods": methods,
         "metric": metric,

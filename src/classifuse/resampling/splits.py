@@ -138,7 +138,7 @@ def _from_scheme(
     plan: Resampling, codes: Ints, groups: Ints | None, rng: np.random.Generator
 ) -> list[Split]:
     if groups is None and plan.scheme == "grouped":
-        raise ClassifuseError("The grouped scheme needs each row's group. Pass groups.")
+        raise ClassifuseError("The grouped scheme needs each row's group. Give groups, or --group.")
     n_units = len(codes) if groups is None else int(groups.max()) + 1
     if n_units < 2:
         raise ClassifuseError("All rows are in one group, so none can be held out.")

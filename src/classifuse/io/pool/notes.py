@@ -76,4 +76,4 @@ def _describe_folds(feeds: Sequence[Feed]) -> list[str]:
     if len({feed.sheet for feed in with_folds}) < 2:
         return []
     first = with_folds[0] if with_folds[-1].sheet.members else with_folds[-1]
-    return [f"The folds are those of {first.name}."]
+    return [f"The fold column is taken from {first.name}."]
