@@ -33,15 +33,15 @@ def add_slopes(
     slopes = np.zeros(n_terms, np.float32)
     loss = 0.0
     for row in range(n_rows):
-        truth = np.uintp(codes[row])
+        truth = codes[row]
         loss -= weights[row] * math.log(probabilities[row, truth])
-        for c in range(n_classes):
-            if c != truth:
-                share = np.float32(probabilities[row, c] * weights[row])
-                by_class[c] += share
-                by_class[truth] -= share
-                for term in range(n_terms):
-                    slopes[term] += share * (terms[row, c, term] - terms[row, truth, term])
+        for rival in range(n_classes - 1):
+            c = np.uintp(rival + (rival >= truth))  # A branch to skip the truth is unpredictable.
+            share = np.float32(probabilities[row, c] * weights[row])
+            by_class[c] += share
+            by_class[truth] -= share
+            for term in range(n_terms):
+                slopes[term] += share * (terms[row, c, term] - terms[row, truth, term])
     for term in range(n_terms):
         by_term[term] += slopes[term]
     return loss
@@ -49,20 +49,23 @@ def add_slopes(
 
 @kernel()
 def _add_outer_products(vectors: Floats, count: int, width: int, out: Floats) -> None:
-    """Add to the upper triangle of `out`, four rows at a time. Both arrays are padded."""
-    for i in range(0, width, 4):
+    """Add to the upper triangle of `out`, eight rows at a time. Both arrays are padded."""
+    for i in range(0, width, 8):
         for j in range(i - i % LANES, width, LANES):
-            a = b = c = d = spread(0.0)
+            a = b = c = d = e = f = g = h = spread(0.0)
             for k in range(count):
                 part = load(vectors, k, j)
                 a = a + part * vectors[k, i]
                 b = b + part * vectors[k, i + 1]
                 c = c + part * vectors[k, i + 2]
                 d = d + part * vectors[k, i + 3]
-            store(out, i, j, load(out, i, j) + a)
-            store(out, i + 1, j, load(out, i + 1, j) + b)
-            store(out, i + 2, j, load(out, i + 2, j) + c)
-            store(out, i + 3, j, load(out, i + 3, j) + d)
+                e = e + part * vectors[k, i + 4]
+                f = f + part * vectors[k, i + 5]
+                g = g + part * vectors[k, i + 6]
+                h = h + part * vectors[k, i + 7]
+            sums = (a, b, c, d, e, f, g, h)
+            for line in range(8):
+                store(out, i + line, j, load(out, i + line, j) + sums[line])
 
 
 @kernel(fastmath=REORDER)
@@ -136,9 +139,9 @@ def posterior_covariance(hessian: Floats, precision: Floats) -> Floats:
                 pivot_row[j] = matrix[k, j] * scale
             for i in range(size):
                 factor = matrix[i, k]
-                matrix[i, k] = 0
                 for j in range(size):
                     matrix[i, j] -= factor * pivot_row[j]
+                matrix[i, k] = -factor * scale  # Stored earlier, it would stall the loop's loads.
             for j in range(size):
                 matrix[k, j] = pivot_row[j]
     return inverse

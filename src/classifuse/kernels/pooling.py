@@ -140,9 +140,12 @@ def _expand(probabilities: Floats, terms: Floats) -> None:
 def write_terms(values: Floats, mixture: Floats, blind: Bools, out: Floats) -> None:
     """Write the terms of each row and class, (rows, classes, (members + 1) × TERMS)."""
     n_rows, n_members, n_classes = values.shape
-    completed = np.empty((n_rows, n_classes, n_members + 1), np.float32)
-    _complete(values, mixture, blind, completed)
-    _expand(completed.reshape(-1), out.reshape(-1))
+    step = 1 + 4096 // (n_classes * n_members)  # The scratch stays in L1.
+    completed = np.empty((step, n_classes, n_members + 1), np.float32)
+    for start in range(0, n_rows, step):
+        block = values[start : start + step]
+        _complete(block, mixture, blind, completed)
+        _expand(completed[: len(block)].reshape(-1), out[start:].reshape(-1))
 
 
 @kernel()

@@ -132,7 +132,7 @@ class SampleLoss:
         hessian = np.empty((split + class_ties.shape[1],) * 2)
         hessian[:split, :split] = by_term[:split, :split]
         hessian[:split, split:] = by_class.T @ class_ties
-        shares = self._probabilities @ class_ties
-        rivalry = shares.T @ (shares * weights[:, None])
+        shares = class_ties.T @ self._probabilities.T
+        rivalry = (shares * weights) @ shares.T
         hessian[split:, split:] = np.diag(rivalry.sum(axis=0)) - rivalry
         return np.where(self._below_diagonal, hessian.T, hessian)[None]
