@@ -7,6 +7,9 @@ from classifuse.kernels.compile import kernel
 
 # Sums of squares of such supports still fit in float32.
 LARGEST_SUPPORT = 1e15
+# Above any class's index, so that one sum gives both the top class and whether there are several.
+_MARK = 2**16
+VECTOR_WIDTH = 16  # Fewer classes than this do not fill a vector.
 
 
 @kernel()
@@ -85,18 +88,23 @@ def prefers(profile: Floats, challenger: int, holder: int) -> bool:
 def top_classes(scores: Floats, values: Floats, out: Ints) -> None:
     """Write the class with each row's highest score, settling ties on the row's profile."""
     for row in range(len(scores)):
-        top, best, n_best = -np.inf, 0, 0
+        bits = 0
+        if scores.shape[1] >= VECTOR_WIDTH:  # The maximum of the bits vectorises, as in read_votes.
+            for c in range(scores.shape[1]):
+                bits = max(bits, int(np.float64(scores[row, c]).view(np.int64)))
+        top, best = float(np.int64(bits).view(np.float64)), -_MARK
+        if not top > 0:
+            top = -np.inf
+            for c in range(scores.shape[1]):
+                top = scores[row, c] if scores[row, c] > top else top
         for c in range(scores.shape[1]):
-            higher = scores[row, c] > top
-            top = scores[row, c] if higher else top
-            best = c if higher else best
-        for c in range(scores.shape[1]):
-            n_best += scores[row, c] == top
-        if n_best > 1:
-            for c in range(best + 1, scores.shape[1]):
-                if scores[row, c] == top and prefers(values[row], c, best):
+            best += c + _MARK if scores[row, c] == top else 0
+        if best >= _MARK:
+            best = -1
+            for c in range(scores.shape[1]):
+                if scores[row, c] == top and (best < 0 or prefers(values[row], c, best)):
                     best = c
-        out[row] = best
+        out[row] = max(best, 0)
 
 
 @kernel()
@@ -111,14 +119,13 @@ def read_votes(values: Floats, bits: Ints, settle_ties: bool, out: Ints) -> None
             top = bits[row, member, 0]
             for c in range(n_classes):
                 top = max(top, bits[row, member, c])
-            n_best = best = 0
+            best = -_MARK
             for c in range(n_classes):
-                at_top = bits[row, member, c] == top
-                n_best += at_top
-                best += c if at_top else 0
+                best += c + _MARK if bits[row, member, c] == top else 0
+            best = int(np.int32(best))  # So the sum is made in 32 bits, and a vector holds more.
             if top <= 0 or np.isnan(values[row, member, 0]):
                 best = -1
-            elif n_best > 1:
+            elif best >= _MARK:
                 best = -1
                 for c in range(n_classes):
                     if bits[row, member, c] == top and (

@@ -5,11 +5,11 @@ from functools import cache
 import numpy as np
 
 from classifuse.arrays import Floats, Ints
+from classifuse.kernels.batches import VECTOR_WIDTH
 from classifuse.kernels.compile import kernel
 
 SUM, MINIMUM, MAXIMUM, PRODUCT = range(4)
 
-_VECTOR_WIDTH = 16
 _TILE = 192  # Columns sorted at once. A power of two would crowd a few of the cache's sets.
 
 
@@ -29,7 +29,7 @@ def reduce_members(values: Floats, operation: int, weights: Floats, out: Floats)
     """Reduce each class's supports over the members. Only the sum is weighted."""
     n_rows, n_members, n_classes = values.shape
     start = np.inf if operation == MINIMUM else 1.0 if operation == PRODUCT else 0.0
-    if n_classes < _VECTOR_WIDTH:  # Too few classes to fill a vector, so stay in one register.
+    if n_classes < VECTOR_WIDTH:  # Stay in one register.
         for row in range(n_rows):
             for c in range(n_classes):
                 total = start
