@@ -17,6 +17,7 @@ from classifuse.fusion.rules import reduce_members
 from classifuse.kernels.learned_rules import linear_scores
 from classifuse.kernels.rules import SUM
 from classifuse.labels import match_labels
+from classifuse.parallel import one_native_thread
 
 _MOST_COEFFICIENTS = 1_000_000
 _MOST_ITERATIONS = 1000
@@ -75,7 +76,8 @@ class Stacking(Fuser):
         flat = values.reshape(len(values), -1)
         # The penalty, and the solver, expect supports on the scale of probabilities.
         scale = max(1.0, float(flat.max()))
-        model.fit(flat if scale == 1 else flat / scale, codes, sample_weight=weights)
+        with one_native_thread():  # NumPy's and SciPy's BLAS threads would fight for the cores.
+            model.fit(flat if scale == 1 else flat / scale, codes, sample_weight=weights)
         coef, intercept = model.coef_.astype(np.float64) / scale, model.intercept_
         if len(coef) == 1:  # With two classes, the first one's score is left at zero.
             coef, intercept = np.pad(coef, [(1, 0), (0, 0)]), np.pad(intercept, (1, 0))
