@@ -34,6 +34,16 @@ def to_numpy(column: Column, missing: float = np.nan) -> Array:
     return np.where(to_numpy(column.is_null()), missing, values) if column.null_count else values
 
 
+def text_bytes(column: Column) -> Array:
+    """All the bytes of a column of text. They are signed, so those beyond ASCII are negative."""
+    column = whole(column)
+    _, offsets, data = column.buffers()
+    if not len(column) or data is None:
+        return np.empty(0, np.int8)
+    starts = np.frombuffer(offsets, np.int32, len(column) + 1, 4 * column.offset)
+    return np.frombuffer(data, np.int8, starts[-1] - starts[0], starts[0])
+
+
 def allocate(size: int, dtype: np.dtype[Any]) -> Array:
     """An empty array in Arrow's memory. NumPy's would stay with the threads that once used it."""
     return np.frombuffer(pa.allocate_buffer(size * dtype.itemsize), dtype)

@@ -12,7 +12,7 @@ import pyarrow.compute as pc
 from classifuse.arrays import Bools, Floats
 from classifuse.io.conventions import MISSING
 from classifuse.io.spreadsheet import unguard_text
-from classifuse.io.tables.arrow import Column, any_of, blank, to_numpy
+from classifuse.io.tables.arrow import Column, any_of, blank, text_bytes, to_numpy
 
 _PLAIN = r"(?i)^[+-]?(([0-9]+\.?[0-9]*|\.[0-9]+)(e[+-]?[0-9]+)?|inf|infinity)$"
 _SPACES = " \u00a0\u202f"
@@ -78,7 +78,9 @@ def as_text(column: Column) -> Column:
         return blank(column, pc.is_nan(column)).cast(pa.string())
     if not holds_text(column):
         return column.cast(pa.string())
-    text = pc.utf8_trim_whitespace(_decoded(column))
+    text = _decoded(column)
+    if text_bytes(text).min(initial=127) <= ord(" "):  # Far quicker than trimming nothing.
+        text = pc.utf8_trim_whitespace(text)
     return blank(text, pc.invert(pc.binary_length(text).cast(pa.bool_())))
 
 
@@ -89,9 +91,9 @@ def as_names(column: Column) -> Column:
     if pa.types.is_floating(column.type):
         return blank(column, pc.is_nan(column))
     text = as_text(column)
-    if any_of(pc.starts_with(text, "?")):
+    if ord("?") in text_bytes(text):
         text = blank(text, pc.match_like(text, "?"))
-    if any_of(pc.starts_with(text, "'")):
+    if ord("'") in text_bytes(text) and any_of(pc.starts_with(text, "'")):
         text = pa.array([cell and unguard_text(cell) for cell in text.to_pylist()], pa.string())
     return text
 
