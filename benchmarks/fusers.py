@@ -83,20 +83,25 @@ def rules(names: Sequence[str]) -> None:
 def row(names: Sequence[str]) -> None:
     values, y = make_pool(3_000, 25, 10)
     flat = values.reshape(len(values), -1)
-    peer = partial(LogisticRegression(tol=0.01).fit(flat, y).predict_proba, flat[:1])
+    peer = LogisticRegression(tol=0.01).fit(flat, y)
     table = []
     for name in names:
         fuser = cf.make_fuser(name, random_state=0).fit(values, y)
-        calls = {"ours": partial(fuser.predict_proba, values[:1]), "peer": peer}
+        calls = {
+            "predict_proba": partial(fuser.predict_proba, values[:1]),
+            "predict": partial(fuser.predict, values[:1]),
+            "peer": partial(peer.predict_proba, flat[:1]),
+        }
         best = race(
             {key: partial(timeit.timeit, call, number=100) for key, call in calls.items()}, 7
         )
+        peer_time = best.pop("peer")
+        cells = [f"{seconds * 1e4:.1f} µs, {seconds / peer_time:.3f}" for seconds in best.values()]
         target = "0.1" if name in ONE_ROW_TARGETS or not fuser.learns else ""
-        microseconds = [f"{best[key] * 1e4:.1f}" for key in calls]
-        table.append([name, *microseconds, f"{best['ours'] / best['peer']:.3f}", target])
+        table.append([name, *cells, f"{peer_time * 1e4:.1f} µs", target])
     print_table(
-        "One row of 25 members × 10 classes through predict_proba",
-        ["Method", "µs", "LogisticRegression, µs", "Ratio", "Target"],
+        "One row of 25 members × 10 classes: time, and its ratio to LogisticRegression's",
+        ["Method", "predict_proba", "predict", "LogisticRegression.predict_proba", "Target"],
         table,
     )
 
