@@ -41,8 +41,25 @@ def map_threads(
     n_threads = min(count_jobs(n_jobs), len(items))
     if n_threads <= 1:
         return [function(item) for item in items]
-    with ThreadPoolExecutor(n_threads) as pool:
-        return list(pool.map(function, items))
+    waiting = enumerate(items)
+    outputs: dict[int, Output] = {}
+    errors: dict[int, BaseException] = {}
+
+    def work() -> None:
+        while not errors and (taken := next(waiting, None)):
+            position, item = taken
+            try:
+                outputs[position] = function(item)
+            except BaseException as error:
+                errors[position] = error
+
+    with ThreadPoolExecutor(n_threads - 1) as pool:
+        for _ in range(n_threads - 1):
+            pool.submit(work)
+        work()  # The caller works too, rather than being woken for every result.
+    if errors:
+        raise errors[min(errors)]  # The one that a single thread would have met.
+    return [outputs[position] for position in range(len(items))]
 
 
 def map_tasks(
