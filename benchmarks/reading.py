@@ -1,41 +1,17 @@
-"""Reading saved predictions, against pandas, and streaming them in bounded memory.
+"""Reading saved predictions and tables, against pandas."""
 
-`python -m benchmarks.reading 50000000` streams that many rows instead of the default five million.
-"""
-
-import resource
-import subprocess
-import sys
 import tempfile
-import time
 from pathlib import Path
 
 import numpy as np
 import pandas as pd
 import pyarrow as pa
 import pyarrow.csv
-import pyarrow.parquet
 
 from benchmarks.harness import make_pool, print_table, race
 from classifuse.io.features import read_dataset
 from classifuse.io.member import count_labels
 from classifuse.io.predictions import read_predictions
-
-MEMORY_CAP = 2 * 2**30
-STRIDE = 1_000_003  # A prime, so that stepping by it visits every id once.
-
-STREAM = """
-import re, sys
-import numpy as np
-from classifuse.io.predictions import stream_predictions
-rows = 0
-for block in stream_predictions(sys.argv[1:]):
-    expected = (block.ids % 97 + 1) / 200
-    assert np.allclose(block.values[:, :, 0], expected[:, None])
-    assert np.array_equal(block.ids, np.arange(rows, rows + len(block)))
-    rows += len(block)
-print(rows, re.search(r"VmHWM:\\s*(\\d+)", open("/proc/self/status").read())[1])
-"""
 
 
 def write_pool(folder: Path, rows: int, members: int, classes: int, shuffled: bool) -> list[Path]:
@@ -98,40 +74,10 @@ def against_pandas(folder: Path) -> None:
     print_table("Reading and aligning", ["Work", "classifuse", "pandas", "Speed-up"], table)
 
 
-def write_parquet(path: Path, rows: int, stride: int) -> None:
-    """Scores that follow from the id, so that every joined row can be checked."""
-    fields = [("id", pa.int64()), *((f"prob_{name}", pa.float32()) for name in "abcd")]
-    with pyarrow.parquet.ParquetWriter(path, pa.schema(fields)) as writer:
-        for start in range(0, rows, 10**6):
-            ids = np.arange(start, min(start + 10**6, rows)) * stride % rows
-            share = ((ids % 97 + 1) / 200).astype(np.float32)
-            writer.write(pa.table([ids, share, share, 0.5 - share, 0.5 - share], pa.schema(fields)))
-
-
-def streaming(folder: Path, rows: int) -> None:
-    def cap_memory() -> None:
-        resource.setrlimit(resource.RLIMIT_DATA, (MEMORY_CAP, MEMORY_CAP))
-
-    table = []
-    paths = [folder / f"m{member}.parquet" for member in range(5)]
-    for order, step in (("the same order", 1), ("different orders", STRIDE)):
-        for member, path in enumerate(paths):
-            write_parquet(path, rows, pow(step, member, rows))
-        start = time.perf_counter()
-        command = [sys.executable, "-c", STREAM, *map(str, paths)]
-        output = subprocess.check_output(command, preexec_fn=cap_memory)
-        seconds = time.perf_counter() - start
-        n_rows, peak = map(int, output.split())
-        table.append([f"{n_rows:,} rows in {order}", f"{seconds:.1f} s", f"{peak / 1024:.0f} MB"])
-    title = "Streaming 5 Parquet files of 4 classes, joined by id, under a 2 GB cap"
-    print_table(title, ["Work", "Time", "Peak memory"], table)
-
-
-def main(rows: int = 5_000_000) -> None:
+def main() -> None:
     with tempfile.TemporaryDirectory() as folder:
         against_pandas(Path(folder))
-        streaming(Path(folder), rows)
 
 
 if __name__ == "__main__":
-    main(*map(int, sys.argv[1:]))
+    main()

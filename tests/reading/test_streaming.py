@@ -77,3 +77,11 @@ def test_hard_labels_are_counted_in_blocks():
     labels = pd.DataFrame({"id": range(ROWS), "y": truth}).sample(frac=1, random_state=0)
     counts = count_labels(pd.DataFrame({"id": range(ROWS), "prediction": said}), labels)
     assert {(y, p): n for y, p, n in counts.triples} == Counter(zip(truth, said, strict=True))
+
+
+def test_many_files_are_read_by_way_of_disk(tmp_path):
+    tables = frames(np.arange(ROWS)) * 5
+    paths = [tmp_path / f"m{i:02}.csv" for i in range(len(tables))]
+    for table, path in zip(tables, paths, strict=True):
+        table.to_csv(path, index=False)
+    assert check_stream(paths).shape == (ROWS, 15, 3)

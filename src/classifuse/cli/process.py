@@ -5,8 +5,17 @@ import ctypes
 import gc
 import os
 import sys
+from importlib.abc import MetaPathFinder
 
 _M_ARENA_MAX = -8  # From glibc's malloc.h.
+
+
+class _WithoutPandas(MetaPathFinder):
+    """scikit-learn and Arrow load pandas wherever it is installed, and no command needs it."""
+
+    def find_spec(self, fullname: str, path: object, target: object = None) -> None:
+        if fullname == "pandas":
+            raise ModuleNotFoundError("The command line does not load pandas.", name=fullname)
 
 
 def tune_process() -> None:
@@ -19,5 +28,7 @@ def tune_process() -> None:
     # Imports make millions of objects and no garbage, so frequent collections only cost time.
     gc.set_threshold(200_000)
     atexit.register(gc.freeze)
+    if not any(it.startswith("--scheduler") for it in sys.argv):  # Dask compares installations.
+        sys.meta_path.insert(0, _WithoutPandas())
     if sys.platform == "linux" and hasattr(libc := ctypes.CDLL(None), "mallopt"):
         libc.mallopt(_M_ARENA_MAX, 1)  # Each thread's arena would keep its freed arrays.

@@ -1,5 +1,6 @@
 """Cross-validating fusers on shared folds."""
 
+import time
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
@@ -13,12 +14,13 @@ from classifuse.errors import ClassifuseError
 from classifuse.fusion.base import Fuser
 from classifuse.fusion.pruning import choose_members
 from classifuse.members.seeding import seeded_copy
-from classifuse.parallel import Progress, map_tasks, row_blocks
+from classifuse.parallel import Progress, map_tasks, map_threads, row_blocks
 from classifuse.profiles import Profiles
 from classifuse.resampling import Split, gather
 from classifuse.workflows.apply import decide
 from classifuse.workflows.scoring import Answers
 
+_BLOCK_CELLS = 2**19
 _HELD_CELLS = 2**22
 _MANY_CLASSES = 200  # Templates grow with the square of the classes.
 _WITHHELD_CELLS = 10**7  # Bounds the work of predicting once more for every member.
@@ -68,8 +70,12 @@ class Contest:
         done = count(1)
         for heat in heats:
             fitted: dict[str, list[Fuser]] = {name: [] for name in heat}
+            seconds = dict.fromkeys(heat, 0.0)
             for some in row_blocks(len(self.splits), at_once):
-                for name, fuser in self._fit_folds(heat, some):
+                # The slowest so far start first, so that no core idles at the end of a fold.
+                queue = {name: heat[name] for name in sorted(heat, key=lambda it: -seconds[it])}
+                for name, fuser, taken in self._fit_folds(queue, some):
+                    seconds[name] = taken
                     fitted[name].append(fuser)
                     if progress:
                         progress(next(done), len(fusers) * len(self.splits))
@@ -77,11 +83,16 @@ class Contest:
 
     def answers(self, fitted: Sequence[Fuser]) -> Answers:
         """One method's out-of-fold answers. They are made on demand, as they take much memory."""
-        tasks = (
-            (it, *self._take(split.test)) for it, split in zip(fitted, self.splits, strict=True)
-        )
-        decided = map_tasks(decide, tasks, self.n_jobs, prefer="threads")
-        return Answers(*(gather(part, self.splits).values for part in zip(*decided, strict=True)))
+        predicted = np.empty(len(self.rows), np.intp)
+        probabilities = np.empty((len(self.rows), len(self.profiles.classes)))
+
+        def answer(block: tuple[int, Ints]) -> None:
+            fold, places = block
+            rows = self._take(self.rows[places])
+            predicted[places], probabilities[places] = decide(fitted[fold], *rows)
+
+        map_threads(answer, self._blocks, self.n_jobs)
+        return Answers(predicted, probabilities)
 
     def refit(self, fuser: Fuser) -> Fuser:
         """The fuser fitted on all the rows."""
@@ -110,11 +121,22 @@ class Contest:
         return np.concatenate(tests), map(withholding, [None, *range(n_members)])
 
     @cached_property
+    def _blocks(self) -> list[tuple[int, Ints]]:
+        """Positions in `rows`, a few at a time, each with the split that tests them."""
+        numbers = [np.full(len(split.test), i) for i, split in enumerate(self.splits)]
+        by_split = np.argsort(gather(numbers, self.splits).values, kind="stable")
+        own = np.split(by_split, np.cumsum([len(each) for each in numbers])[:-1])
+        size = max(1, _BLOCK_CELLS // self.profiles.values[0].size)
+        return [(i, it[some]) for i, it in enumerate(own) for some in row_blocks(len(it), size)]
+
+    @cached_property
     def _kept_by_fold(self) -> list[list[int] | None]:
         """Members are chosen anew in each fold, or the choice would have seen the scored rows."""
         return [self._kept(split.train) for split in self.splits]
 
-    def _fit_folds(self, fusers: Mapping[str, Fuser], some: slice) -> Iterator[tuple[str, Fuser]]:
+    def _fit_folds(
+        self, fusers: Mapping[str, Fuser], some: slice
+    ) -> Iterator[tuple[str, Fuser, float]]:
         splits = self.splits[some]
         # A lone task keeps the cores to itself.
         n_jobs = self.n_jobs if len(fusers) == len(splits) == 1 else 1
@@ -141,9 +163,10 @@ class Contest:
         return choose_members(self.profiles[rows], self.max_members, self.random_state)
 
 
-def _fit_fold(name: str, fuser: Fuser, fold: int, training: Rows) -> tuple[str, Fuser]:
+def _fit_fold(name: str, fuser: Fuser, fold: int, training: Rows) -> tuple[str, Fuser, float]:
+    start = time.perf_counter()
     try:
         fuser.fit(training.profiles, features=training.features)
     except ClassifuseError as error:
         raise ClassifuseError(f"Cannot fit {name} in fold {fold + 1}: {error}") from error
-    return name, fuser.set_params(n_jobs=1)
+    return name, fuser.set_params(n_jobs=1), time.perf_counter() - start

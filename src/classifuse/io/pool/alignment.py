@@ -13,7 +13,7 @@ from classifuse.errors import ClassifuseError
 from classifuse.io.options import ReadOptions
 from classifuse.io.pool.feeds import Feed
 from classifuse.io.pool.sheets import Part, Sheet
-from classifuse.io.pool.spill import Buckets, bucket_of, regroup
+from classifuse.io.pool.spill import Buckets, bucket_of, regroup, side_by_side
 from classifuse.io.tables.arrow import Column, positions, to_arrow, to_numpy, whole
 from classifuse.parallel import map_threads
 
@@ -62,9 +62,7 @@ class Alignment:
         if self.by_id and not (same_order and self._has_unique_ids(self.feeds[0], block_bytes)):
             yield from self._join_on_disk(size)
             return
-        readers = [regroup(feed.parts(), size) for feed in self.feeds]
-        for _ in range(0, self.n_rows, size):
-            yield map_threads(next, readers)
+        yield from side_by_side([regroup(feed.parts(), size) for feed in self.feeds])
 
     def is_unverified(self) -> bool:
         """Whether nothing in the tables shows that paired rows are the same samples."""

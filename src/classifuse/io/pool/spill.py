@@ -2,7 +2,8 @@
 
 import tempfile
 from collections import defaultdict
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import ExitStack
 from typing import Any, Self
 
 import numpy as np
@@ -13,9 +14,11 @@ from classifuse.arrays import Ints
 from classifuse.errors import ClassifuseError
 from classifuse.io.pool.sheets import Part
 from classifuse.io.tables.arrow import Column, to_arrow, to_numpy, whole
+from classifuse.parallel import map_threads
 
 _MIX = np.uint64(0x9E3779B97F4A7C15)
 _HASHED_CHARACTERS = 128
+_MOST_OPEN_READERS = 12  # Arrow reads up to 32 MB ahead in each open text file.
 
 
 class Buckets:
@@ -100,3 +103,24 @@ def regroup(parts: Iterable[Part], size: int) -> Iterator[Part]:
             waiting, n_waiting = [joined.slice(size)], n_waiting - size
     if n_waiting:
         yield pa.concat_tables(waiting)
+
+
+def side_by_side(readers: Sequence[Iterator[Part]]) -> Iterator[list[Part]]:
+    """The next part of every reader, until they end together. Many readers go by way of disk."""
+    if len(readers) <= _MOST_OPEN_READERS:
+        while (parts := map_threads(lambda it: next(it, None), readers))[0] is not None:
+            yield parts
+        return
+
+    def store(job: tuple[Iterator[Part], Buckets]) -> int:
+        reader, buckets = job
+        n_parts = 0
+        for part in reader:
+            buckets.add(part, np.full(len(part), n_parts))
+            n_parts += 1
+        return n_parts
+
+    with ExitStack() as stack:
+        stores = [stack.enter_context(Buckets()) for _ in readers]
+        for number in range(max(map_threads(store, list(zip(readers, stores, strict=True))))):
+            yield [buckets.read(number) for buckets in stores]
