@@ -150,31 +150,42 @@ def fit_and_predict(name, profiles, y, features, cut):
 def dynamic_selection(interpreter: str) -> None:
     ours = {"OLA": "ola", "KNORA-E": "knora-e", "KNORA-U": "knora-u", "KNOP": "knora-u"}
     rows = []
-    for n_rows, n_features, methods in [
-        (2_500, 10, list(ours)),
-        (50_000, 4, ["KNORA-U"]),
-        (50_000, 20, list(ours)),
+    for shape, n_features, methods in [
+        ((2_500, 10, 5), 10, list(ours)),
+        ((50_000, 10, 5), 4, ["KNORA-U"]),
+        ((100_000, 25, 10), 20, list(ours)),
     ]:
-        profiles, y = make_pool(n_rows, 10, 5)
+        profiles, y = make_pool(*shape)
+        n_rows, _, n_classes = shape
         rng, cut = np.random.default_rng(1), n_rows * 4 // 5
-        features = rng.normal(size=(5, n_features))[y] + rng.normal(size=(n_rows, n_features))
+        features = rng.normal(size=(n_classes, n_features))[y]
+        features += rng.normal(size=features.shape)
         with tempfile.TemporaryDirectory() as folder:
             path, script = Path(folder, "pool.npz"), Path(__file__).with_name("deslib_timing.py")
             np.savez(path, profiles=profiles, features=features, y=y)
             command = [interpreter, "-Wignore::FutureWarning", script, path, str(cut), *methods]
             results = json.loads(subprocess.run(command, stdout=subprocess.PIPE, check=True).stdout)
+        size = "{:,} × {} × {}".format(*shape)
         for method, (seconds, error) in results.items():
             space = None if method == "KNOP" else features
             work = partial(fit_and_predict, ours[method], profiles, y, space, cut)
             our_error, our_seconds = work(), race({"ours": work})["ours"]
             among = "profiles" if space is None else f"{n_features} features"
             figures = (shown(our_seconds), shown(seconds), f"{seconds / our_seconds:.1f}×", "10×")
-            rows.append(
-                (method, f"{n_rows:,}", among, *figures, f"{our_error:.1%}", f"{error:.1%}")
-            )
+            rows.append((method, size, among, *figures, f"{our_error:.1%}", f"{error:.1%}"))
     print_table(
-        "Dynamic selection: fit on 4/5 of the rows and predict the rest; 10 members, 5 classes",
-        ("Method", "Rows", "Among", "Ours", "DESlib", "Speed-up", "Target", "Error", "DESlib's"),
+        "Dynamic selection: fit on 4/5 of the rows and predict the rest",
+        (
+            "Method",
+            "Profiles",
+            "Among",
+            "Ours",
+            "DESlib",
+            "Speed-up",
+            "Target",
+            "Error",
+            "DESlib's",
+        ),
         rows,
     )
 
