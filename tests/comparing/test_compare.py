@@ -2,6 +2,7 @@ import json
 from dataclasses import replace
 
 import numpy as np
+import pandas as pd
 import pytest
 from sklearn import metrics
 from sklearn.model_selection import PredefinedSplit, cross_val_predict
@@ -206,3 +207,19 @@ def test_leave_one_out_gives_no_pooled_auc(pool):
     assert result.to_dict()["evaluation"]["auc"] is None
     with pytest.raises(cf.ClassifuseError, match="larger folds"):
         cf.compare(pool[:30], cv="leave-one-out", metric="auc")
+
+
+def test_the_model_matches_features_by_name(pool):
+    features = pd.DataFrame(np.random.default_rng(0).normal(size=(400, 3)), columns=list("xyz"))
+    model = cf.compare(pool, methods=["ola"], features=features).model
+    np.testing.assert_array_equal(
+        model.predict(pool, features=features[list("zyx")]), model.predict(pool, features=features)
+    )
+
+
+def test_the_spelling_of_a_method_changes_nothing(pool):
+    usual, other = (
+        cf.compare(pool, methods=names, metric="macro_f1").to_dict()
+        for names in (["auto", "soft-knt"], ["Auto", "soft_knt"])
+    )
+    assert other == usual

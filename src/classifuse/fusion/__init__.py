@@ -48,12 +48,17 @@ DEFAULT_FUSER = "auto"
 PAPER_FUSERS = ("majority", "min", "max", "mean", "bks", "dt", "mudt", "knt")
 
 
-def fuser_class(name: str) -> "type[Fuser]":
-    """The class behind a name in the table, in any case and with `_` or a space for `-`."""
-    place = FUSERS.get(re.sub("[_ ]", "-", str(name).lower()))
-    if place is None:
+def fuser_name(name: str) -> str:
+    """The table's spelling of a name given in any case, or with `_` or a space for `-`."""
+    spelled = re.sub("[_ ]", "-", str(name).lower())
+    if spelled not in FUSERS:
         raise ClassifuseError(f"There is no method {name!r}. Choose from: {', '.join(FUSERS)}.")
-    module, _, class_name = place.partition(".")
+    return spelled
+
+
+def fuser_class(name: str) -> "type[Fuser]":
+    """The class behind a name in the table."""
+    module, _, class_name = FUSERS[fuser_name(name)].partition(".")
     found: type[Fuser] = getattr(import_module(f"{__name__}.{module}"), class_name)
     return found
 

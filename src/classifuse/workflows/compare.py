@@ -99,7 +99,7 @@ def compare(
         mean = mean or _plain_mean(contest, scorer)
 
         folds = finalists[selection.name]
-        model = contest.refit(settings.fusers[selection.name])
+        model = contest.refit(settings.fusers[selection.name], features)
         answers = contest.answers(folds)
         drop_losses = _drop_losses(contest, folds, codes, settings, scorer.sign)
     model.error_curve_ = _error_curve(answers, scorer)

@@ -8,6 +8,7 @@ from itertools import count
 from typing import NamedTuple
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from classifuse.arrays import Array, Floats, Ints
 from classifuse.errors import ClassifuseError
@@ -94,9 +95,9 @@ class Contest:
         map_threads(answer, self._blocks, self.n_jobs)
         return Answers(predicted, probabilities)
 
-    def refit(self, fuser: Fuser) -> Fuser:
-        """The fuser fitted on all the rows."""
-        profiles, features = self._take(slice(None), self._kept(slice(None)))
+    def refit(self, fuser: Fuser, features: ArrayLike | None) -> Fuser:
+        """The fuser fitted on all the rows. `features` are the caller's own, with their names."""
+        profiles = self._take(slice(None), self._kept(slice(None))).profiles
         model = self._copy(fuser, self.n_jobs).fit(profiles, features=features)
         model.set_params(n_jobs=fuser.n_jobs)  # This machine's cores say nothing of the next one's.
         return model
