@@ -19,7 +19,6 @@ from classifuse.fusion.base import Fuser
 from classifuse.labels import encode_labels
 from classifuse.members.checks import as_in_training, validate_table
 from classifuse.members.fitting import Rows, as_table
-from classifuse.members.seeding import seeded_copy
 from classifuse.members.training import (
     Member,
     Pool,
@@ -32,6 +31,7 @@ from classifuse.members.training import (
 )
 from classifuse.profiles import Profiles
 from classifuse.resampling import CV, Split, is_time_ordered, make_splits
+from classifuse.seeding import seeded_copy
 
 # The `cv` of the published protocol: the fuser learns from the rows that trained the members.
 TRAINING_ROWS = "training"

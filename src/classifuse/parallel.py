@@ -64,19 +64,13 @@ def map_threads(
 
 def map_tasks(
     function: Callable[..., Output],
-    arguments: Iterable[tuple[object, ...]],
+    arguments: Sequence[tuple[object, ...]],
     n_jobs: int | None = None,
     *,
     prefer: str = "processes",
     progress: Progress | None = None,
 ) -> Iterator[Output]:
-    """Yield `function(*each)` in order, from joblib's active backend, which may be Dask.
-
-    Arguments are drawn only a little ahead of the work, unless `progress` needs their count.
-    """
-    if progress:
-        arguments = list(arguments)
-        total = len(arguments)
+    """Yield `function(*each)` in order, from joblib's active backend, which may be Dask."""
     outputs: Iterable[Output]
     if n_jobs == 1:  # Dask ignores n_jobs, and would send a task's inner work out again.
         outputs = (function(*each) for each in arguments)
@@ -89,7 +83,7 @@ def map_tasks(
         outputs = run(delayed(_call)(function, each) for each in arguments)
     for done, output in enumerate(outputs, start=1):
         if progress:
-            progress(done, total)
+            progress(done, len(arguments))
         yield output
 
 

@@ -86,6 +86,6 @@ def fuse(profiles: "ArrayLike | Profiles", method: str = "mean", **options: Any)
 
 
 def __getattr__(name: str) -> Any:
-    if name in ("oracle_correct", "oracle_error"):
+    if name == "oracle_error":
         return getattr(import_module(f"{__name__}.oracle"), name)
     raise AttributeError(f"module {__name__!r} has no attribute {name!r}")

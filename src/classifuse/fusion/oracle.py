@@ -3,21 +3,17 @@
 import numpy as np
 from numpy.typing import ArrayLike
 
-from classifuse.arrays import Array, Bools, Ints
+from classifuse.arrays import Array, Ints
 from classifuse.errors import ClassifuseError
 from classifuse.fusion import inputs
 from classifuse.fusion.batch import cache_blocks, make_batch, member_votes
 from classifuse.profiles import Profiles
 
 
-def oracle_correct(values: Array, codes: Ints) -> Bools:
-    """Whether, on each row, some member's own top class is the one at index `codes`."""
-    correct = np.empty(len(values), dtype=bool)
-    for rows in cache_blocks(values):
-        batch, _ = make_batch(values[rows], None, rows.start)
-        votes = member_votes(batch.values, settle_ties=False)
-        correct[rows] = (votes == codes[rows, None]).any(axis=1)
-    return correct
+def own_votes(values: Array) -> Ints:
+    """Each member's own top class, or -1 where it has none. Bad supports are refused here."""
+    batches = (make_batch(values[rows], None, rows.start)[0] for rows in cache_blocks(values))
+    return np.concatenate([member_votes(batch.values, settle_ties=False) for batch in batches])
 
 
 def oracle_error(
@@ -31,4 +27,5 @@ def oracle_error(
     given = inputs.check_input(profiles, y, classes=classes, sample_weight=sample_weight)
     if given.codes is None:
         raise ClassifuseError("The oracle needs the true classes, y.")
-    return float(np.average(~oracle_correct(given.values, given.codes), weights=given.weights))
+    all_wrong = (own_votes(given.values) != given.codes[:, None]).all(axis=1)
+    return float(np.average(all_wrong, weights=given.weights))

@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 from scipy.optimize import minimize
 from scipy.special import log_softmax
-from sklearn.base import clone, is_classifier
+from sklearn.base import is_classifier
 from sklearn.linear_model import LogisticRegression
 from sklearn.utils.validation import has_fit_parameter
 
@@ -18,6 +18,7 @@ from classifuse.kernels.learned_rules import linear_scores
 from classifuse.kernels.rules import SUM
 from classifuse.labels import match_labels
 from classifuse.parallel import one_native_thread
+from classifuse.seeding import seeded_copy
 
 _MOST_COEFFICIENTS = 1_000_000
 _MOST_ITERATIONS = 1000
@@ -119,10 +120,7 @@ class Stacking(Fuser):
             raise ClassifuseError(
                 f"estimator must be a scikit-learn classifier, not {self.estimator!r}."
             )
-        model = clone(self.estimator)
-        for option, value in model.get_params().items():
-            if option.rpartition("__")[2] == "random_state" and value is None:
-                model.set_params(**{option: self.random_state})
+        model = seeded_copy(self.estimator, self.random_state)
         options = {}
         if training.weights is not None:
             step, final = model.steps[-1] if hasattr(model, "steps") else (None, model)

@@ -20,10 +20,10 @@ from classifuse.arrays import Array, Floats, Ints
 from classifuse.errors import ClassifuseError, listing
 from classifuse.labels import match_labels
 from classifuse.members.checks import total_weight
-from classifuse.members.seeding import seeded_copy
 from classifuse.metrics.scores import to_probabilities
 from classifuse.profiles import ScoreKind
 from classifuse.resampling import Resampling, make_splits
+from classifuse.seeding import seeded_copy
 
 # These need every row to be tested, which time order cannot offer.
 _NEED_PARTITIONS = (CalibratedClassifierCV, StackingClassifier)

@@ -14,10 +14,10 @@ from classifuse.arrays import Array, Floats, Ints
 from classifuse.errors import ClassifuseError
 from classifuse.fusion.base import Fuser
 from classifuse.fusion.pruning import choose_members
-from classifuse.members.seeding import seeded_copy
 from classifuse.parallel import Progress, map_tasks, map_threads, row_blocks
 from classifuse.profiles import Profiles
 from classifuse.resampling import Split, gather
+from classifuse.seeding import seeded_copy
 from classifuse.workflows.apply import decide
 from classifuse.workflows.scoring import Answers
 

@@ -7,7 +7,7 @@ import numpy as np
 
 from classifuse.arrays import Floats, Ints
 from classifuse.errors import listing
-from classifuse.fusion.batch import cache_blocks, make_batch, member_votes
+from classifuse.fusion.oracle import own_votes
 from classifuse.metrics import Predictions
 from classifuse.metrics.diversity import pairwise_diversity
 from classifuse.metrics.scores import infer_kind, to_probabilities
@@ -31,7 +31,7 @@ class MemberScores(NamedTuple):
 
 def score_members(pool: Profiles, rows: Ints, scorer: Scorer) -> MemberScores:
     """Score each member on these rows."""
-    votes = _own_votes(pool)[rows]
+    votes = own_votes(pool.values)[rows]
     present, correct = votes >= 0, votes == scorer.truth.truth[:, None]
 
     def answers_of(name: str) -> Answers:
@@ -70,13 +70,6 @@ def score_members(pool: Profiles, rows: Ints, scorer: Scorer) -> MemberScores:
         ],
         notes=notes,
     )
-
-
-def _own_votes(pool: Profiles) -> Ints:
-    """Each member's top class, or -1 where it is missing. Bad supports are refused here."""
-    blocks = cache_blocks(pool.values)
-    batches = (make_batch(pool.values[rows], None, rows.start)[0] for rows in blocks)
-    return np.concatenate([member_votes(batch.values, settle_ties=False) for batch in batches])
 
 
 def _member_answers(pool: Profiles, member: int, rows: Ints, votes: Ints) -> Answers:

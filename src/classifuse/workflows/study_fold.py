@@ -19,11 +19,11 @@ from classifuse.errors import ClassifuseError
 from classifuse.fusion import make_fuser
 from classifuse.fusion.base import Fuser
 from classifuse.members.fitting import blaming
-from classifuse.members.seeding import seeded_copy
 from classifuse.members.training import Pool, fit_members, member_profiles, out_of_fold_profiles
 from classifuse.parallel import one_native_thread
 from classifuse.profiles import Profiles
 from classifuse.resampling import CV, Resampling, Split, make_splits
+from classifuse.seeding import seeded_copy
 from classifuse.workflows.table_checks import is_measurable
 
 FIXED_RULES = ("majority", "min", "max", "mean")
