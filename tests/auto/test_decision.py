@@ -106,3 +106,13 @@ def test_rules_survive_perfect_members_and_a_class_with_no_rows(metric):
 def test_bad_options_are_named(name, options, message):
     with pytest.raises(cf.ClassifuseError, match=message):
         cf.make_fuser(name, **options).fit(*imbalanced(2, 100))
+
+
+@pytest.mark.parametrize(
+    ("name", "options"), [("mean", {}), ("auto", {}), ("auto", {"metric": "f1"})]
+)
+def test_a_fuser_says_whether_it_passes_over_the_most_probable_class(name, options):
+    values, y = imbalanced(2)
+    model = cf.make_fuser(name, **options).fit(values, y)
+    passed_over = model.predict(values) != model.predict_proba(values).argmax(axis=1)
+    assert model.has_decision_rule() == passed_over.any() == bool(options)

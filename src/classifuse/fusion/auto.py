@@ -43,6 +43,9 @@ class Auto(PooledFuser):
         self.costs = costs
         self.positive = positive
 
+    def has_decision_rule(self) -> bool:
+        return self.decision_scale_ is not None
+
     def _layout(self, teams: Floats) -> Layout:
         n_members, n_teams = teams.shape
         ties = None

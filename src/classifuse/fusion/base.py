@@ -88,6 +88,10 @@ class Fuser(ClassifierMixin, BaseEstimator):
         """The index of the class for a row on which no member supports any class."""
         return int(self.priors_.argmax())
 
+    def has_decision_rule(self) -> bool:
+        """Whether this fitted fuser's `predict` may pass over a class that is the most probable."""
+        return False
+
     def fit(
         self,
         profiles: ArrayLike | Profiles,
