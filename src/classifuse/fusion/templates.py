@@ -123,6 +123,10 @@ class TemplateVote(TemplateFuser):
         winners = running_winners(self._nearest(batch), self.template_codes_, len(self.priors_))
         return winners[:, -1]
 
+    def _answer(self, batch: Batch) -> tuple[Ints, Floats]:
+        votes = (self._nearest(batch), self.template_codes_, len(self.priors_))
+        return running_winners(*votes)[:, -1], vote_shares(*votes)
+
 
 class DecisionTemplates(TemplateVote):
     """`dt`: the class whose mean training profile is nearest."""

@@ -18,10 +18,19 @@ def kernel(**options: Any) -> Callable[[Function], Function]:
     """
 
     def compile_lazily(function: Function) -> Function:
-        settings = {"nogil": True, "error_model": "numpy", **options}
+        settings = {"nogil": True, "error_model": "numpy", "no_cfunc_wrapper": True, **options}
         try:
             return cast(Function, numba.njit(cache=True, **settings)(function))
         except RuntimeError:  # Neither the package nor the home folder is writable.
             return cast(Function, numba.njit(**settings)(function))
 
     return compile_lazily
+
+
+def subkernel(**options: Any) -> Callable[[Function], Function]:
+    """Compile a part of a kernel, which allocates nothing and which Python must never call.
+
+    Without reference counts it costs no more than its body, and without a wrapper for Python it
+    compiles far sooner.
+    """
+    return kernel(**{"forceinline": True, "_nrt": False, "no_cpython_wrapper": True, **options})
