@@ -2,6 +2,7 @@ import os
 import signal
 import subprocess
 import sys
+from pathlib import Path
 
 import pytest
 
@@ -77,3 +78,34 @@ def test_links_and_permissions_are_kept(tmp_path):
     )
     with pytest.raises(ClassifuseError, match="also an input"):
         check_outputs([link], [real])
+
+
+@pytest.fixture
+def interrupted_training(monkeypatch):
+    def interrupt(*arguments, **options):
+        raise KeyboardInterrupt
+
+    monkeypatch.setattr("classifuse.io.table_model.train_pool", interrupt)
+    monkeypatch.setattr("classifuse.workflows.demo.make_example", interrupt)
+
+
+@pytest.mark.usefixtures("interrupted_training")
+@pytest.mark.parametrize(("pool", "table"), [("default", "svm.csv"), ("paper", "network-07.csv")])
+def test_predictions_that_would_replace_the_table_are_refused_before_training(run, pool, table):
+    Path("table.csv").rename(table)
+    finished = run(f"train {table} --target digit --pool {pool} --save-predictions .")
+    assert finished.code == 2
+    assert f"{table} is also an input" in finished.err
+
+
+@pytest.mark.usefixtures("interrupted_training")
+@pytest.mark.parametrize(
+    "line", ["train table.csv --target digit --save-predictions", "demo --examples"]
+)
+def test_a_folder_is_checked_first_and_made_last(run, line):
+    assert run(f"{line} fresh/inner").code == 130
+    assert not Path("fresh").exists()
+    for blocked in ("labels.csv", "labels.csv/inner"):
+        finished = run(f"{line} {blocked}")
+        assert finished.code == 2
+        assert f"Cannot make the folder {blocked}" in finished.err

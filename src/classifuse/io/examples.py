@@ -30,7 +30,6 @@ def write_examples(example: Example, folder: Path) -> None:
         (example.test, "test", "test-labels.csv", "new.csv"),
     )
     for profiles, predictions, labels, table in parts:
-        check_folder(folder / predictions)
         write_members(replace(profiles, y=None), folder / predictions)
         rows = np.asarray(profiles.ids)
         ids, truth = {"id": as_column(rows)}, {"digit": as_column(example.digits[rows])}

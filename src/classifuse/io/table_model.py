@@ -15,13 +15,13 @@ from classifuse.io.features import read_dataset
 from classifuse.io.options import ReadOptions
 from classifuse.io.out_of_fold_files import check_folder, write_members
 from classifuse.io.tables.opening import is_path
-from classifuse.members.training import Pool
+from classifuse.members.training import Pool, as_members, member_names
 from classifuse.parallel import Progress
 from classifuse.resampling import CV
 from classifuse.workflows.comparison import Comparison
 from classifuse.workflows.entry import check_settings
 from classifuse.workflows.methods import Methods
-from classifuse.workflows.train import train_pool
+from classifuse.workflows.train import pool_for, train_pool
 
 
 @dataclass(frozen=True, eq=False)
@@ -95,13 +95,15 @@ def train(
         "max_members": max_members,
         "positive": ReadOptions.of(options).positive,
     }
-    if dataset.y is not None:  # A slip in these should not wait for the members to train.
-        check_settings(np.unique(dataset.y), **comparing)
+    members = pool_for(dataset, pool, random_state)
+    # A slip in the settings or the paths should not wait for the members to train.
+    check_settings(np.unique(np.asarray(dataset.y)), **comparing)
     if save_predictions is not None:
-        check_folder(save_predictions)
+        inputs = [table] if is_path(table) else []
+        check_folder(save_predictions, member_names(as_members(members)), inputs)
     result, profiles = train_pool(
         dataset,
-        pool,
+        members,
         cv,
         refit=refit,
         random_state=random_state,
@@ -110,5 +112,5 @@ def train(
         **comparing,
     )
     if save_predictions is not None:
-        write_members(profiles, save_predictions, inputs=[table] if is_path(table) else [])
+        write_members(profiles, save_predictions)
     return replace(result, model=TableModel(result.model, dataset.features)) if refit else result

@@ -120,7 +120,7 @@ def member_profiles(members: Sequence[Member], X: Any, classes: Array) -> Profil
     """What fitted members say about these rows."""
     table = as_table(X)
     values = np.concatenate([_answer(member, table, classes) for member in members], axis=1)
-    return Profiles(values, _names(members), classes, kinds=_kinds(members))
+    return Profiles(values, member_names(members), classes, kinds=_kinds(members))
 
 
 def out_of_fold_profiles(
@@ -152,7 +152,7 @@ def out_of_fold_profiles(
     own_groups = found.rows if repeated else None
     return Profiles(
         found.values,
-        _names(members),
+        member_names(members),
         classes,
         ids=found.rows,
         y=rows.y[found.rows],
@@ -204,7 +204,8 @@ def _answer(member: Member, X: Any, classes: Array) -> Floats:
         return in_class_order(model.profiles(X).values, model.classes_, classes)
 
 
-def _names(members: Sequence[Member]) -> tuple[str, ...]:
+def member_names(members: Sequence[Member]) -> tuple[str, ...]:
+    """The names along the member axis of these members' profiles."""
     return tuple(name for member in members for name in member.networks or [member.name])
 
 

@@ -26,9 +26,16 @@ _LOOK_LEAKED = (
 )
 
 
+def pool_for(dataset: Dataset, pool: str | Pool, random_state: int | None) -> Pool:
+    """The members to train on this table: those given, or a ready-made pool by its name."""
+    if dataset.y is None:
+        raise ClassifuseError("The table has no classes to learn. Name them with --target COLUMN.")
+    return make_pool(pool, dataset, random_state) if isinstance(pool, str) else pool
+
+
 def train_pool(
     dataset: Dataset,
-    pool: str | Pool,
+    members: Pool,
     cv: CV | None,
     *,
     refit: bool,
@@ -41,10 +48,7 @@ def train_pool(
 
     With `refit`, the comparison's model is a `FusionClassifier` whose members saw all the rows.
     """
-    if dataset.y is None:
-        raise ClassifuseError("The table has no classes to learn. Name them with --target COLUMN.")
-    y = dataset.y
-    members = make_pool(pool, dataset, random_state) if isinstance(pool, str) else pool
+    y = np.asarray(dataset.y)
     if cv is None:
         cv = 5 if dataset.folds is None else dataset.folds
     groups, notes = dataset.groups, dataset.notes

@@ -82,7 +82,7 @@ def caveats(selected: Standing, model: Fuser, scorer: Scorer) -> list[str]:
             "the selected method does no better. If rarer classes matter, choose another --metric, "
             "such as balanced_accuracy or auc."
         )
-    if getattr(model, "decision_scale_", None) is not None:
+    if model.has_decision_rule():
         notes.append(
             "The selected method has a decision rule for this metric, while members and the mean "
             "give their most probable class. Part of any gain may be the rule's, not fusion's."
