@@ -15,6 +15,7 @@ Output = TypeVar("Output")
 Progress: TypeAlias = Callable[[int, int], None]
 
 _CORES = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+_MOST_THREADS = 256
 
 
 def count_jobs(n_jobs: int | None) -> int:
@@ -53,13 +54,24 @@ def map_threads(
             except BaseException as error:
                 errors[position] = error
 
-    with ThreadPoolExecutor(n_threads - 1) as pool:
-        for _ in range(n_threads - 1):
-            pool.submit(work)
-        work()  # The caller works too, rather than being woken for every result.
+    helpers = [_threads().submit(work) for _ in range(n_threads - 1)]
+    work()  # The caller works too, rather than being woken for every result.
+    for helper in helpers:
+        if not helper.cancel():
+            helper.result()
     if errors:
         raise errors[min(errors)]  # The one that a single thread would have met.
     return [outputs[position] for position in range(len(items))]
+
+
+@cache
+def _threads() -> ThreadPoolExecutor:
+    """Threads start only when none is idle, and are kept: starting one outlasts a small kernel."""
+    return ThreadPoolExecutor(max(_MOST_THREADS, _CORES), thread_name_prefix="classifuse")
+
+
+if hasattr(os, "register_at_fork"):  # A forked child has none of its parent's threads.
+    os.register_at_fork(after_in_child=_threads.cache_clear)
 
 
 def map_tasks(
