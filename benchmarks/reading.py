@@ -10,7 +10,7 @@ import pyarrow.csv
 
 from benchmarks.harness import make_pool, print_table, race
 from classifuse.io.features import read_dataset
-from classifuse.io.member import count_labels
+from classifuse.io.member import count_or_read
 from classifuse.io.predictions import read_predictions
 
 
@@ -61,7 +61,7 @@ def against_pandas(folder: Path) -> None:
     pyarrow.csv.write_csv(pa.table({"truth": votes[0], "prediction": votes[1]}), path)
     compare(
         "Counting 3,000,000 hard labels",
-        lambda: count_labels(path),
+        lambda: count_or_read(path),
         lambda: pd.read_csv(path).value_counts(),
     )
     features = {f"x{i}": rng.normal(size=100_000) for i in range(30)}

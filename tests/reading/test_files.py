@@ -211,7 +211,7 @@ def test_a_sample_submission_stays_as_typed(write):
 def test_evaluating_a_file_imports_nothing_slow(layouts):
     code = (
         "import sys; from classifuse.io.member import *; plain, german, hard, y = sys.argv[1:];"
-        "read_member(plain, y); read_member(german, y); count_labels(hard, y);"
+        "read_member(plain, y); read_member(german, y); count_or_read(hard, y);"
         "print({'pandas', 'sklearn', 'scipy', 'numba'} & set(sys.modules))"
     )
     files = [layouts / f"{name}.csv" for name in ("plain", "excel-german", "hard-labels", "labels")]

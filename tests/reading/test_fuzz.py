@@ -7,7 +7,7 @@ import pytest
 
 from classifuse.errors import ClassifuseError
 from classifuse.io.features import read_dataset
-from classifuse.io.member import count_labels, read_member
+from classifuse.io.member import count_or_read, read_member
 from classifuse.io.predictions import read_predictions, stream_predictions
 from classifuse.io.submission import read_submission
 
@@ -56,7 +56,7 @@ def read_damaged_files(layouts, write, seed):
         lambda: read_predictions([one, two], labels, **options),
         lambda: next(stream_predictions([one, two], **options)),
         lambda: read_member(one, labels, **options),
-        lambda: count_labels(one, labels, **options),
+        lambda: count_or_read(one, labels, **options),
         lambda: read_dataset(one, **options),
         lambda: read_submission(one),
     ):

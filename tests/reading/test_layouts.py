@@ -6,7 +6,7 @@ from numpy.testing import assert_allclose
 from sklearn.metrics import confusion_matrix, log_loss, roc_auc_score
 
 from classifuse.errors import ClassifuseError
-from classifuse.io.member import count_labels, read_member
+from classifuse.io.member import Member, count_or_read, read_member
 from classifuse.io.predictions import read_predictions
 
 CONFUSION = [[2, 0, 1], [1, 2, 0], [0, 1, 2]]
@@ -141,12 +141,12 @@ def test_a_member_may_know_only_some_classes(write):
 
 def test_labels_stay_as_typed(write):
     path = write("m.csv", "truth,pred / NA,NA / EU,eu / NA,EU / a,A / A,a / EU,")
-    counts = count_labels(path, classes="NA,EU,a,A")
+    counts = count_or_read(path, classes="NA,EU,a,A")
     assert set(counts.triples) == {
         ("NA", "NA", 1), ("EU", "EU", 1), ("NA", "EU", 1), ("a", "A", 1), ("A", "a", 1),
         ("EU", None, 1),
     }  # fmt: skip
-    assert count_labels(path).classes.tolist() == ["A", "EU", "NA", "a"]
+    assert count_or_read(path).classes.tolist() == ["A", "EU", "NA", "a"]
 
 
 def test_classes_that_differ_only_in_case(write):
@@ -163,8 +163,8 @@ def test_spellings_of_a_class_are_one_class(write):
 
 
 def test_counts_are_declined_where_they_would_lose_something(layouts, write):
-    assert count_labels(layouts / "plain.csv", layouts / "labels.csv") is None
-    assert count_labels(write("m.csv", "truth,pred,group / a,a,1 / b,a,2")) is None
+    assert isinstance(count_or_read(layouts / "plain.csv", layouts / "labels.csv"), Member)
+    assert isinstance(count_or_read(write("m.csv", "truth,pred,group / a,a,1 / b,a,2")), Member)
 
 
 @pytest.mark.parametrize(

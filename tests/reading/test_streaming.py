@@ -9,7 +9,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 
 from benchmarks.harness import make_pool
 from classifuse.errors import ClassifuseError
-from classifuse.io.member import count_labels
+from classifuse.io.member import count_or_read
 from classifuse.io.predictions import read_predictions, stream_predictions
 
 ROWS = 3000
@@ -75,7 +75,7 @@ def test_hard_labels_are_counted_in_blocks():
     truth, said = np.random.default_rng(0).choice(["a", "b", "c"], (2, ROWS)).tolist()
     said[7] = None
     labels = pd.DataFrame({"id": range(ROWS), "y": truth}).sample(frac=1, random_state=0)
-    counts = count_labels(pd.DataFrame({"id": range(ROWS), "prediction": said}), labels)
+    counts = count_or_read(pd.DataFrame({"id": range(ROWS), "prediction": said}), labels)
     assert {(y, p): n for y, p, n in counts.triples} == Counter(zip(truth, said, strict=True))
 
 
@@ -85,3 +85,59 @@ def test_many_files_are_read_by_way_of_disk(tmp_path):
     for table, path in zip(tables, paths, strict=True):
         table.to_csv(path, index=False)
     assert check_stream(paths).shape == (ROWS, 15, 3)
+
+
+def test_text_is_parsed_once(tmp_path):
+    paths = [tmp_path / f"{name}.csv" for name in "abc"]
+    for table, path in zip(frames(np.arange(ROWS)), paths, strict=True):
+        table.to_csv(path, index=False)
+    whole, blocks = read_predictions(paths), stream_predictions(paths)
+    for path in paths:
+        path.unlink()
+    assert_array_equal(np.concatenate([block.values for block in blocks]), whole.values)
+
+
+ID_FORMS = {
+    "close": lambda n: n - 50,
+    "far apart": lambda n: n * 10**14,
+    "at the limit": lambda n: 2**63 - 1 - n,
+    "digits": str,
+    "with leading zeros": lambda n: "0" * (n % 2) + str(n // 2),
+    "text": lambda n: f"row{n}",
+}
+
+
+@pytest.mark.parametrize("spell", ID_FORMS.values(), ids=ID_FORMS)
+@pytest.mark.parametrize("repeats", [1, 2])
+def test_the_join_is_an_outer_join_in_order_of_appearance(spell, repeats):
+    rng = np.random.default_rng(0)
+    keys = pd.DataFrame([(spell(n), r) for n in range(ROWS) for r in range(repeats)])
+    keys = keys.set_axis(["id", "repeat"], axis=1).iloc[:, :repeats]
+    tables = [keys.sample(frac=0.6, random_state=seed) for seed in range(3)]
+    tables = [table.assign(prob_1=rng.random(len(table))) for table in tables]
+    labels = pd.DataFrame({"id": map(spell, range(ROWS)), "y": rng.integers(2, size=ROWS)})
+    expected = pd.concat(tables).drop(columns="prob_1").drop_duplicates()
+    scores = [expected.merge(table, how="left")["prob_1"] for table in tables]
+
+    whole = read_predictions(tables, labels.sample(frac=1, random_state=3))
+    assert_array_equal(whole.ids, expected["id"])
+    assert_array_equal(whole.values[:, :, 1].T, scores)
+    assert_array_equal(whole.y, expected.merge(labels, how="left")["y"])
+    assert_array_equal(check_stream(tables).values, whole.values)
+
+
+@pytest.mark.parametrize("read", [read_predictions, lambda it: next(stream_predictions(it))])
+def test_an_id_that_only_a_later_member_has_may_not_repeat(read):
+    first, second = frames(np.arange(ROWS))[0], frames([-7, *range(ROWS - 2), -7])[1]
+    with pytest.raises(ClassifuseError, match="row 3000: the id '-7' is repeated from row 1"):
+        read([first, second])
+
+
+def test_a_full_temporary_folder_is_named(monkeypatch):
+    def full(**_):
+        raise OSError(28, "No space left on device")
+
+    monkeypatch.setattr("tempfile.TemporaryFile", full)
+    first, second, _ = frames(np.arange(ROWS))
+    with pytest.raises(ClassifuseError, match=r"No space left on device\. Set TMPDIR"):
+        next(stream_predictions([first, second[::-1]]))

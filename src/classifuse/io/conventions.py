@@ -3,6 +3,8 @@
 import re
 from functools import lru_cache
 
+from classifuse.limits import MAX_COLUMNS
+
 # Whole names, the surest first.
 ROLES = {
     "id": (
@@ -50,7 +52,7 @@ FOLD_CELL = r"(?i)^(fold|resample) ?[0-9]+(\.rep[0-9]+)?$"
 REPEAT_CELL = r"(?i)rep(?:eat)? ?(?P<repeat>[0-9]+)$"
 
 
-@lru_cache(maxsize=4096)
+@lru_cache(maxsize=MAX_COLUMNS)
 def words(name: str) -> tuple[str, ...]:
     """Split at punctuation and capitals: `.pred_class` and `PredClass` give the same words."""
     spaced = re.sub(r"(?<=[a-z])(?=[A-Z])", " ", name)
@@ -66,6 +68,7 @@ def rank(name: str, role: str) -> int | None:
     return found
 
 
+@lru_cache(maxsize=MAX_COLUMNS)
 def is_conventional(name: str) -> bool:
     """Whether this is the usual name of any role."""
     return any(rank(name, role) is not None for role in ROLES)

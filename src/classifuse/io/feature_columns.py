@@ -64,8 +64,8 @@ def why_useless(table: Table, column: int, feature: Feature, values: Floats, dec
         return ""
     if feature.categories is not None:
         return "free text" if len(feature.categories) > 0.9 * len(present) else ""
-    steps = np.diff(present)
-    in_order = steps.min() >= 0 or steps.max() <= 0  # As a counter would, they leak that order.
+    # As a counter would, dates in order leak the order of the rows.
+    in_order = (present[1:] >= present[:-1]).all() or (present[1:] <= present[:-1]).all()
     return "dates that follow the rows' order" if in_order and holds_dates(table, column) else ""
 
 

@@ -27,7 +27,7 @@ from classifuse.io.targets import (
     without_strays,
 )
 from classifuse.labels import match_labels
-from classifuse.parallel import map_threads
+from classifuse.parallel import map_threads, row_blocks
 
 _FOR_PREDICTIONS = (
     "weight", "repeat", "kind", "scores", "prediction", "member", "member-column",
@@ -70,7 +70,7 @@ def read_dataset(
         roles.reserve(columns)
         _find_id(roles, body)
         coded = [code_feature(table, body, *pair) for pair in zip(columns, features, strict=True)]
-        X = np.column_stack([values for values, _ in coded])
+        X = _side_by_side([values for values, _ in coded])
         notes = [note for _, note in coded if note]
 
     found = roles.columns
@@ -89,6 +89,16 @@ def read_dataset(
         groups=_read_design(table, body, found.get("group")),
         notes=(f"{table.name}: {summary}.", *notes),
     )
+
+
+def _side_by_side(columns: Sequence[Array]) -> Array:
+    X = np.empty((len(columns[0]), len(columns)))
+
+    def fill(rows: slice) -> None:
+        X[rows] = np.array([column[rows] for column in columns]).T
+
+    map_threads(fill, row_blocks(len(X), max(256, 2**17 // len(columns))))  # These fit the cache.
+    return X
 
 
 def _describe(X: Array, features: Sequence[Feature]) -> list[str]:
@@ -208,7 +218,7 @@ def _learn_features(
         raise ClassifuseError(
             f"{table.name} has no features beside its target and ids. {' '.join(notes)}".strip()
         )
-    X = np.array([values for _, values in kept], dtype=np.float64).T.copy()
+    X = _side_by_side([values for _, values in kept])
     return X, [feature for feature, _ in kept], notes
 
 

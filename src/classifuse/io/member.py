@@ -52,7 +52,30 @@ class LabelCounts(NamedTuple):
 def read_member(source: Any, labels: Any = None, **options: Any) -> Member:
     """Read one member and its truth. The arguments are those of `read_predictions`."""
     settings = ReadOptions.of(options)
-    pool = Pool(_open_one(source, labels, settings), settings)
+    return _read(_open_one(source, labels, settings), settings)
+
+
+def count_or_read(source: Any, labels: Any = None, **options: Any) -> LabelCounts | Member:
+    """Count a file of predicted classes against the truth, in bounded memory.
+
+    Read it whole if counts would lose something: scores, groups, repeats or weights.
+    """
+    settings = ReadOptions.of(options)
+    opened = _open_one(source, labels, settings)
+    (place,) = opened.places
+    roles = {*place.sheet.roles, *(opened.labels.roles if opened.labels else ())}
+    if place.sheet.members[place.position].scores or roles & {"group", "repeat", "weight"}:
+        return _read(opened, settings)
+    return _count(opened, settings)
+
+
+def count_labels(source: Any, labels: Any = None, **options: Any) -> LabelCounts | None:
+    found = count_or_read(source, labels, **options)
+    return found if isinstance(found, LabelCounts) else None
+
+
+def _read(opened: Opened, settings: ReadOptions) -> Member:
+    pool = Pool(opened, settings)
     (entry,), (rows,) = pool.entries, pool.blocks()
     truth, ids = _truth(rows), rows.ids()
     scores, predicted, positive = None, None, pool.lone_class()
@@ -81,22 +104,13 @@ def read_member(source: Any, labels: Any = None, **options: Any) -> Member:
     )
 
 
-def count_labels(source: Any, labels: Any = None, **options: Any) -> LabelCounts | None:
-    """Count a file of predicted classes against the truth, in bounded memory.
-
-    Return None if counts would lose something: scores, groups, repeats or weights.
-    """
-    settings = ReadOptions.of(options)
-    opened = _open_one(source, labels, settings)
-    (place,) = opened.places
-    roles = {*place.sheet.roles, *(opened.labels.roles if opened.labels else ())}
-    if place.sheet.members[place.position].scores or roles & {"group", "repeat", "weight"}:
-        return None
+def _count(opened: Opened, settings: ReadOptions) -> LabelCounts:
     pool = Pool(opened, settings, stream=True)
     names = [*pool.classes.tolist(), None]
     counts: Counter[int] = Counter()
     for rows in pool.blocks():
-        pairs = _truth(rows) * len(names) + rows.votes(pool.entries[0]) % len(names)
+        votes = rows.votes(pool.entries[0])
+        pairs = _truth(rows) * len(names) + np.where(votes < 0, len(pool.classes), votes)
         found = np.bincount(pairs)
         counts.update({pair: int(found[pair]) for pair in np.flatnonzero(found).tolist()})
     triples = [(names[p // len(names)], names[p % len(names)], counts[p]) for p in sorted(counts)]

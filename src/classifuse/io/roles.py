@@ -45,7 +45,8 @@ class Roles:
 
     def by_name(self, role: str) -> list[int]:
         """The free columns with a usual name for this role, the surest first."""
-        ranked = [(rank(self.table.header[column], role), column) for column in self.free()]
+        header = self.table.header
+        ranked = [(rank(header[c], role), c) for c in self.free() if is_conventional(header[c])]
         return [column for _, column in sorted(pair for pair in ranked if pair[0] is not None)]
 
     def infer(self, *roles: str) -> None:
@@ -127,11 +128,10 @@ class Roles:
     def _by_cells(self, role: str) -> list[int]:
         """tidymodels calls its folds and repeats `id` and `id2`."""
         pattern = {"fold": FOLD_CELL, "repeat": REPEAT_CELL}.get(role)
-        return [
-            column
-            for column in self.free()
-            if pattern and all(re.match(pattern, cell) for cell in self.table.head[column])
-        ]
+        if pattern is None:
+            return []
+        matches = re.compile(pattern).match
+        return [column for column in self.free() if all(map(matches, self.table.head[column]))]
 
 
 def describe_roles(table: Table, columns: Mapping[str, int]) -> list[str]:

@@ -2,5 +2,6 @@
 
 `sources` names the members. `layout` and `families` find their columns. `feeds` reads each table
 once, after which `kinds`, `classes` and `alignment` know enough to settle what the scores are,
-which class each belongs to and how rows pair up. `pool` puts these steps together.
+which class each belongs to and how rows pair up. `join` pairs them by id, with `spill`
+for what does not fit in memory. `pool` puts these steps together.
 """

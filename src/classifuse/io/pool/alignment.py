@@ -1,23 +1,19 @@
 """Pairing the rows of several tables: by id, or by position where that is safe."""
 
 from collections.abc import Iterator, Sequence
-from contextlib import ExitStack
 from itertools import combinations
 
-import numpy as np
 import pyarrow as pa
-import pyarrow.compute as pc
 
-from classifuse.arrays import Ints
 from classifuse.errors import ClassifuseError
 from classifuse.io.options import ReadOptions
 from classifuse.io.pool.feeds import Feed
+from classifuse.io.pool.join import BY_POSITION, Join, has_unique_ids
 from classifuse.io.pool.sheets import Part, Sheet
-from classifuse.io.pool.spill import Buckets, bucket_of, regroup, side_by_side
-from classifuse.io.tables.arrow import Column, positions, to_arrow, to_numpy, whole
-from classifuse.parallel import map_threads
+from classifuse.io.tables.arrow import regroup
+from classifuse.parallel import map_threads, row_blocks
 
-_BY_POSITION = "If the rows are in the same order, pass --by-position."
+_TELLING_ROWS = 5_000  # Members are checked on the first block, so it should have as many.
 
 
 class Alignment:
@@ -41,28 +37,33 @@ class Alignment:
         else:
             self._check_positions(options.by_position)
 
-    def blocks(self, block_bytes: int) -> Iterator[list[Part]]:
+    def blocks(self, memory: int) -> Iterator[list[Part]]:
         """A part from each feed, whose `row` is null where the feed lacks the row.
 
-        Feeds that are in memory come as one block, and others in blocks of about `block_bytes`.
+        Feeds that are in memory come as one block, and others in blocks within `memory` bytes.
         """
-        self._shared = np.zeros(len(self.members), int)
+        join = Join(self.members, self.labels)
         if all(feed.kept is not None for feed in self.feeds):
             parts = [pa.concat_tables(feed.parts()) for feed in self.feeds]
             for feed in self.feeds:
                 feed.kept = None  # So that each part is freed once it has been used.
-            if self.by_id:
-                self.n_labels_used = 0
-                self.n_rows = len(self._join(parts))
-                self._check_overlap()
-            yield parts
+            yield self._counted(join, join.in_memory(parts)) if self.by_id else parts
             return
-        size = max(1, block_bytes // sum(feed.first.nbytes for feed in self.feeds))
+        most = max(1, memory // sum(feed.first.nbytes for feed in self.feeds))
+        size = max(most // 4, min(most, _TELLING_ROWS))  # The caller makes copies of a block.
         same_order = len({feed.ids.order for feed in self.feeds}) == 1
-        if self.by_id and not (same_order and self._has_unique_ids(self.feeds[0], block_bytes)):
-            yield from self._join_on_disk(size)
+        if self.by_id and not (same_order and has_unique_ids(self.feeds[0], memory // 2)):
+            for parts in join.on_disk(memory // 2, most):
+                for rows in row_blocks(len(parts[0]), size):
+                    yield self._counted(join, [part[rows] for part in parts])
             return
-        yield from side_by_side([regroup(feed.parts(), size) for feed in self.feeds])
+        readers = [regroup(feed.parts(), size) for feed in self.feeds]
+        while (parts := map_threads(lambda it: next(it, None), readers))[0] is not None:
+            yield parts
+
+    def _counted(self, join: Join, parts: list[Part]) -> list[Part]:
+        self.n_rows, self.n_labels_used = map(sum, zip(*join.counts, strict=True))
+        return parts
 
     def is_unverified(self) -> bool:
         """Whether nothing in the tables shows that paired rows are the same samples."""
@@ -92,7 +93,7 @@ class Alignment:
             if low == 0 and other and other.n_rows == feed.n_rows:
                 raise ClassifuseError(
                     f"The ids of {feed.name} count from 0 and those of {other.name} from 1, so "
-                    f"joining them would shift every row. Correct the ids. {_BY_POSITION}"
+                    f"joining them would shift every row. Correct the ids. {BY_POSITION}"
                 )
         repeated = {feed.has("repeat"): feed for feed in self.members}
         if len(repeated) > 1 or (self.labels and self.labels.has("repeat") and False in repeated):
@@ -112,7 +113,7 @@ class Alignment:
             if one.ids.order != other.ids.order:
                 raise ClassifuseError(
                     f"{why}, but {one.name} and {other.name} have different ids or orders. "
-                    f"Add ids to {keyless.name}, or name them with --id COLUMN. {_BY_POSITION}"
+                    f"Add ids to {keyless.name}, or name them with --id COLUMN. {BY_POSITION}"
                 )
         if self.labels and not asked:
             for feed in self.members:
@@ -122,7 +123,7 @@ class Alignment:
         if not gapless and len(spacings) > 1 and not asked:
             raise ClassifuseError(
                 f"{why}, but the files have empty rows in different places. Write NA for a "
-                f"missing prediction. {_BY_POSITION}"
+                f"missing prediction. {BY_POSITION}"
             )
 
     def _check_against_labels(self, feed: Feed, labels: Feed, why: str) -> None:
@@ -133,118 +134,13 @@ class Alignment:
         if numbers_rows and not feed.ids.increasing and labels not in self.keyed:
             raise ClassifuseError(
                 f"{why}, but the ids of {feed.name} are row numbers in another order. Sort it "
-                f"by them, or add ids to {labels.name}. {_BY_POSITION}"
+                f"by them, or add ids to {labels.name}. {BY_POSITION}"
             )
         if feed.value is None and (name := _shuffled_column(feed.sheet, labels.sheet)):
             raise ClassifuseError(
                 f"{why}, but {name!r} is in one order in {feed.name} and in another in "
-                f"{labels.name}. Give both one column that identifies the rows. {_BY_POSITION}"
+                f"{labels.name}. Give both one column that identifies the rows. {BY_POSITION}"
             )
-
-    def _join(self, parts: list[Part]) -> Ints:
-        """Align the parts in place. Return a number for each row that gives its final order."""
-        keys = [_keys(part) for part in parts[: len(self.members)]]
-        distinct = [0, *(i for i in range(1, len(keys)) if not keys[i].equals(keys[0]))]
-        coded = whole(pa.chunked_array([keys[i] for i in distinct])).dictionary_encode()
-        n_rows = len(coded.dictionary)
-        ends = np.cumsum([len(keys[i]) for i in distinct])
-        codes = dict(zip(distinct, np.split(to_numpy(coded.indices), ends[:-1]), strict=True))
-        order, holders, offset = np.full(n_rows, -1), np.zeros(n_rows, np.int32), 0
-        for i, feed in enumerate(self.members):
-            own = codes.get(i, codes[0])
-            found = np.full(n_rows, -1)
-            found[own] = np.arange(len(own))
-            if np.count_nonzero(found >= 0) < len(own):
-                raise _repeated_id(feed, parts[i], own)
-            if i in codes:
-                new = order[own] < 0
-                order[own[new]] = offset + to_numpy(parts[i]["row"])[new]
-            if i in codes.keys() - {0} or len(own) < n_rows:
-                parts[i] = parts[i].take(positions(found))
-            holders += found >= 0
-            offset += feed.last_row
-        for i in range(len(self.members)):
-            self._shared[i] += np.count_nonzero(holders[codes.get(i, codes[0])] > 1)
-        if self.labels:
-            parts[-1] = self._look_up(self.labels, parts, coded.dictionary)
-        return order
-
-    def _look_up(self, labels: Feed, parts: list[Part], keys: Column) -> Part:
-        """The labels of the members' rows."""
-        if self.members[0].has("repeat") and not labels.has("repeat"):
-            keys = whole(pc.coalesce(*(part["id"] for part in parts[:-1])))
-        known = _keys(parts[-1])
-        if known.equals(keys) and not self.members[0].has("repeat"):
-            self.n_labels_used += len(keys)
-            return parts[-1]
-        coded = known.dictionary_encode()
-        if len(coded.dictionary) < len(known):
-            raise _repeated_id(labels, parts[-1], to_numpy(coded.indices))
-        found = pc.index_in(keys, value_set=known)
-        if found.null_count:
-            at = int(to_numpy(found.is_null()).argmax())
-            feed, part = next(
-                p for p in zip(self.members, parts, strict=False) if p[1]["row"][at].is_valid
-            )
-            raise ClassifuseError(
-                f"{feed.name}, row {part['row'][at]}: the id {str(part['id'][at])!r} is not in "
-                f"{labels.name}, whose ids are like {str(labels.first['id'][0])!r}. Ids must match "
-                "exactly. Add its label, remove the row, or name the ids with --id COLUMN."
-            )
-        self.n_labels_used += int(np.count_nonzero(np.bincount(to_numpy(found))))
-        return parts[-1].take(found)
-
-    def _check_overlap(self) -> None:
-        if len(self.members) > 1 and not self._shared.all():
-            feed = self.members[self._shared.argmin()]
-            other = self.members[0 if feed is not self.members[0] else 1]
-            raise ClassifuseError(
-                f"{feed.name} shares no id with the other members: it has ids like "
-                f"{str(feed.first['id'][0])!r}, and {other.name} like {str(other.first['id'][0])!r}"
-                f". Ids must match exactly; name them with --id COLUMN. {_BY_POSITION}"
-            )
-
-    def _has_unique_ids(self, feed: Feed, block_bytes: int) -> bool:
-        if feed.ids.increasing:
-            return True
-        size = max(1, block_bytes // (8 * feed.first["id"].nbytes))
-        n_buckets = -(-feed.n_rows // size)
-        with Buckets() as buckets:
-            for part in regroup((part.select(["id"]) for part in feed.parts()), size):
-                buckets.add(part, bucket_of(part["id"], n_buckets))
-            ids = (buckets.read(bucket)["id"] for bucket in range(n_buckets))
-            return all(len(each.unique()) == len(each) for each in ids)
-
-    def _join_on_disk(self, size: int) -> Iterator[list[Part]]:
-        """Join one bucket of ids at a time, then put the joined rows back in order."""
-        n_buckets = -(-max(feed.n_rows for feed in self.feeds) // size)
-        # With a member column, a feed's rows are only some of its table's.
-        span = size * max(1, self.feeds[0].last_row // self.feeds[0].n_rows)
-        self.n_rows = self.n_labels_used = 0
-
-        def spread(job: tuple[Feed, Buckets]) -> None:
-            for part in regroup(job[0].parts(), size):
-                job[1].add(part, bucket_of(part["id"], n_buckets))
-
-        with ExitStack() as outer:
-            orders, *by_row = (outer.enter_context(Buckets()) for _ in range(len(self.feeds) + 1))
-            with ExitStack() as inner:
-                by_id = [inner.enter_context(Buckets()) for _ in self.feeds]
-                map_threads(spread, list(zip(self.feeds, by_id, strict=True)))
-                for bucket in range(n_buckets):
-                    parts = [buckets.read(bucket) for buckets in by_id]
-                    order = self._join(parts)
-                    self.n_rows += len(order)
-                    parts.insert(0, pa.Table.from_arrays([to_arrow(order)], ["order"]))
-                    for buckets, part in (
-                        zip([orders, *by_row], parts, strict=True) if len(order) else ()
-                    ):
-                        buckets.add(part, order // span)
-            self._check_overlap()
-            for bucket in range(sum(feed.last_row for feed in self.members) // span + 1):
-                if len(order := to_numpy(orders.read(bucket)["order"])):
-                    ranks = to_arrow(np.argsort(order))
-                    yield [buckets.read(bucket).take(ranks) for buckets in by_row]
 
 
 def _is_unnamed(feed: Feed) -> bool:
@@ -260,14 +156,6 @@ def _is_counter(feed: Feed) -> bool:
     if feed.value is not None:  # The count runs on through the other members' rows.
         return _is_unnamed(feed) and feed.ids.increasing
     return _is_unnamed(feed) and feed.ids.increasing and _is_range(feed) and feed.ids.low in (0, 1)
-
-
-def _keys(part: Part) -> Column:
-    """What identifies a row: its id, and its repeat if it has one."""
-    if "repeat" not in part.column_names:
-        return whole(part["id"])
-    ids = part["id"].cast(pa.string())
-    return whole(pc.binary_join_element_wise(part["repeat"], ids, pa.scalar("\0")))
 
 
 def _shuffled_column(one: Sheet, other: Sheet) -> str | None:
@@ -300,14 +188,5 @@ def _counter_or_ids(counter: Feed, other: Feed) -> ClassifuseError:
     return ClassifuseError(
         f"The first column of {counter.name} counts its rows, while {other.name} has such numbers "
         f"as ids, in another order. If that column holds ids, pass --id {name and name + ','}1. "
-        f"{_BY_POSITION}"
-    )
-
-
-def _repeated_id(feed: Feed, part: Part, codes: Ints) -> ClassifuseError:
-    first, second = np.flatnonzero(codes == codes[(np.bincount(codes)[codes] > 1).argmax()])[:2]
-    return ClassifuseError(
-        f"{feed.name}, row {part['row'][second]}: the id {str(part['id'][second])!r} is repeated "
-        f"from row {part['row'][first]}. Remove one, or name the column that tells them apart "
-        f"with --id, --repeat or --member-column. {_BY_POSITION}"
+        f"{BY_POSITION}"
     )

@@ -74,11 +74,11 @@ def settle_classes(
     return np.array(classes)
 
 
-def code_labels(feed: Feed, column: str, classes: Array) -> dict[Any, int]:
+def code_labels(feed: Feed, column: str, classes: Array) -> Ints:
     """The class of each label in a column, or -1 where a label marks a missing one."""
     labels = list(feed.labels[column])
-    codes = dict(zip(labels, match_labels(labels, classes.tolist()).tolist(), strict=True))
-    for label, code in codes.items():
+    codes = match_labels(labels, classes.tolist())
+    for label, code in zip(labels, codes, strict=True):
         if code < 0 and not is_missing(str(label)):
             raise ClassifuseError(
                 f"{feed.locate(column, label)}: {str(label)!r} is not one of the classes "

@@ -46,10 +46,7 @@ class Split(NamedTuple):
 
 def find_families(table: Table, columns: Sequence[int], classes: Collection[str]) -> list[Block]:
     """The members that have a column for each class. `classes` are loosely spelled."""
-    frames: dict[tuple[str, str], dict[int, Split]] = {}
-    for column in columns:
-        for split in splits(table.header[column], classes):
-            frames.setdefault(_frame(split), {}).setdefault(column, split)
+    frames = _frames(tuple((c, table.header[c]) for c in columns), frozenset(classes))
     free = set(columns)
     families = []
 
@@ -59,7 +56,7 @@ def find_families(table: Table, columns: Sequence[int], classes: Collection[str]
             free.difference_update(family.columns)
 
     def by_class_names(least: int) -> None:
-        for found in sorted(frames.values(), key=_merit, reverse=True):
+        for found in frames:
             named = {column: split for column, split in found.items() if column in free}
             if len({split.label.strip() for split in named.values()}) >= max(least, 2):
                 take(_with_other_classes(table, named, sorted(free - named.keys())))
@@ -162,6 +159,16 @@ def _head(table: Table, columns: Sequence[int]) -> Any:
             [np.nan if (n := number(c)) is None else n for c in table.head[i]] for i in columns
         ]
     return np.array(cells, float).T.clip(-1e100, 1e100)
+
+
+@lru_cache(maxsize=4)  # The files of a pool mostly share their header.
+def _frames(names: tuple[tuple[int, str], ...], classes: frozenset[str]) -> list[dict[int, Split]]:
+    """The columns that have the same text around a class, the likeliest members first."""
+    frames: dict[tuple[str, str], dict[int, Split]] = {}
+    for column, name in names:
+        for split in splits(name, classes):
+            frames.setdefault(_frame(split), {}).setdefault(column, split)
+    return sorted(frames.values(), key=_merit, reverse=True)
 
 
 def _frame(split: Split) -> tuple[str, str]:

@@ -1,62 +1,30 @@
 """Going through a table once, to note what must be known of the whole of it."""
 
-import hashlib
 from collections import Counter
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
-import pyarrow as pa
 
-from classifuse.arrays import Floats, Ints
+from classifuse.arrays import Floats
 from classifuse.errors import ClassifuseError
+from classifuse.io.pool.ids import IdSurvey
 from classifuse.io.pool.kinds import ScoreSurvey
 from classifuse.io.pool.sheets import Part, Sheet
-from classifuse.io.tables.arrow import Column, encode, to_arrow, to_numpy, whole
-from classifuse.io.tables.cells import count_names
+from classifuse.io.pool.spill import Piece, Scratch, read_pieces
+from classifuse.io.tables.arrow import encode, to_arrow, to_numpy, whole
 from classifuse.io.targets import check_target
+from classifuse.labels import match_labels
 from classifuse.limits import MAX_CLASSES
 
 
-@dataclass
-class IdSurvey:
-    """What a table's ids are like, added to chunk by chunk."""
-
-    whole_numbers: bool = True
-    increasing: bool = True
-    low: int = 2**63
-    high: int = -(2**63)
-    _hashes: tuple[Any, Any] = field(default_factory=lambda: (hashlib.sha256(), hashlib.sha256()))
-
-    def add(self, ids: Column) -> None:
-        if pa.types.is_string(ids.type):
-            offsets = np.frombuffer(ids.buffers()[1], np.int32)[ids.offset :][: len(ids) + 1]
-            self._hashes[0].update(np.diff(offsets))
-            self._hashes[1].update(ids.buffers()[2][offsets[0] : offsets[-1]])
-        else:
-            self._hashes[0].update(to_numpy(ids))
-        try:
-            if self.whole_numbers:
-                ids[:1].cast(pa.int64())  # A cast that fails is slow, so try one cell first.
-                self._add_numbers(to_numpy(ids.cast(pa.int64())))
-        except pa.ArrowInvalid:
-            self.whole_numbers = self.increasing = False
-
-    def _add_numbers(self, ids: Ints) -> None:
-        self.increasing &= int(ids[0]) > self.high and bool((ids[1:] > ids[:-1]).all())
-        self.low, self.high = min(self.low, int(ids.min())), max(self.high, int(ids.max()))
-
-    @property
-    def order(self) -> bytes:
-        """Equal for tables that have the same ids in the same order."""
-        return b"".join(each.digest() for each in self._hashes)
-
-
 class Feed:
-    """Rows that are aligned as one: a table's, or one member's in a table with a member column."""
+    """Rows that are aligned as one: a table's, or one member's in a table with a member column.
 
-    def __init__(self, sheet: Sheet, value: str | None) -> None:
+    In its parts, a label is its index among the keys of `labels`, and -1 where there is none.
+    """
+
+    def __init__(self, sheet: Sheet, value: str | None, scratch: Scratch | None) -> None:
         self.sheet, self.value = sheet, value
         self.name = sheet.table.name + ("" if value is None else f" ({value})")
         self.n_rows = self.first_row = self.last_row = 0
@@ -66,15 +34,20 @@ class Feed:
         self.spacing = 0  # Differs between tables whose empty rows are in different places.
         self.kept: list[Part] | None = []
         self.first: Part = None
+        self._scratch = scratch
+        self._spilled: list[Piece] = []
 
     def has(self, role: str) -> bool:
         return role in self.sheet.roles
 
     def parts(self) -> Iterator[Part]:
-        """The rows, from memory or else from the table again."""
+        """The rows: from memory, else from the scratch file, else from the table again."""
         if self.kept is not None:
             return iter(self.kept)
-        return (part for value, part in self.sheet.parts() if value == self.value)
+        if self._scratch:
+            return (read_pieces([piece], self.first.schema) for piece in self._spilled)
+        own = (part for value, part in self.sheet.parts() if value == self.value)
+        return (self._with_codes(part, count=False) for part in own)
 
     def scores_in(self, part: Part, member: int) -> Floats:
         """A member's (rows, columns) in a part, with anything at all where `row` is null."""
@@ -90,14 +63,15 @@ class Feed:
 
     def locate(self, column: str, label: Any) -> str:
         """Where a label first occurs, for a message."""
-        for part in self.parts():
-            labels, codes = encode(part[column])
-            if label in labels:
-                return f"{self.name}, row {part['row'][(codes == labels.index(label)).argmax()]}"
+        code = match_labels([label], list(self.labels[column]))[0]
+        for part in self.parts() if code >= 0 else ():
+            if (found := to_numpy(part[column]) == code).any():
+                return f"{self.name}, row {part['row'][found.argmax()]}"
         return self.name
 
-    def add(self, part: Part) -> None:
-        rows = to_numpy(part["row"])
+    def add(self, part: Part) -> Part:
+        """Survey a part, and return it with codes for its labels."""
+        part, rows = self._with_codes(part, count=True), to_numpy(part["row"])
         if self.first is None:
             self.first, self.first_row = part.take(to_arrow(np.zeros(1, int))), int(rows[0])
         self.spacing += int(rows.sum()) - self.first_row * len(rows)
@@ -107,26 +81,49 @@ class Feed:
         for member, survey in enumerate(self.scores):
             if survey.width:
                 survey.add(self.scores_in(part, member), rows)
-        for column in part.column_names:
-            if column.startswith(("target", "prediction")):
-                seen = self.labels.setdefault(column, Counter())
-                seen.update(count_names(whole(part[column]), clean=False))
+        return part
+
+    def spill(self, part: Part, piece_bytes: float) -> None:
+        """Write a part to the scratch file, if there is one, to be read back in small pieces."""
+        if self._scratch:
+            size = max(1, int(piece_bytes // self.first.nbytes))
+            self._spilled += map(self._scratch.write, part.to_batches(size))
+
+    def _with_codes(self, part: Part, count: bool) -> Part:
+        for position, column in enumerate(part.column_names):
+            if not column.startswith(("target", "prediction")):
+                continue
+            labels, codes = encode(part[column])
+            seen = self.labels.setdefault(column, Counter())
+            if count:
+                seen.update(dict(zip(labels, np.bincount(codes + 1)[1:].tolist(), strict=True)))
                 if len(seen) > MAX_CLASSES:
                     check_target(seen, self.title(column))
-        if self.kept is not None:
-            self.kept.append(part)
+            known = {label: code for code, label in enumerate(seen)}
+            recoded = np.array([*(known[label] for label in labels), -1], np.int16).take(codes)
+            part = part.set_column(position, column, to_arrow(recoded))
+        return part
 
 
-def scan(sheet: Sheet, memory: float, values: Sequence[str | None]) -> list[Feed]:
-    """Read a whole table, keeping its rows if they take no more than `memory` bytes."""
-    feeds = {value: Feed(sheet, value) for value in values}
-    for value, part in sheet.parts():
-        if value in feeds:
-            feeds[value].add(part)
-            memory -= part.nbytes
-        if memory < 0:
-            for feed in feeds.values():
-                feed.kept = None
+def scan(
+    sheet: Sheet, values: Sequence[str | None], memory: float, scratch: Scratch | None
+) -> list[Feed]:
+    """Read a whole table. Rows that take more than `memory` bytes go to `scratch`, if anywhere."""
+    feeds = {value: Feed(sheet, value, scratch) for value in values}
+    piece_bytes = memory / (4 * len(feeds))
+    for value, raw in sheet.parts():
+        if (feed := feeds.get(value)) is None:
+            continue
+        part = feed.add(raw)
+        if feed.kept is None:
+            feed.spill(part, piece_bytes)
+            continue
+        feed.kept.append(part)
+        memory -= part.nbytes
+        for each in feeds.values() if memory < 0 else ():
+            for kept in each.kept or ():
+                each.spill(kept, piece_bytes)
+            each.kept = None
     if not all(feed.n_rows for feed in feeds.values()):
         raise ClassifuseError(f"{sheet.table.name} has no rows.")
     return list(feeds.values())

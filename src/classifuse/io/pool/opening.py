@@ -1,6 +1,7 @@
 """Opening the tables of a pool, and finding the members in them."""
 
 import os
+from collections import Counter
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import replace
 from typing import Any, NamedTuple
@@ -8,18 +9,14 @@ from typing import Any, NamedTuple
 from classifuse.errors import ClassifuseError, listing
 from classifuse.io.conventions import SCORE_WORDS, words
 from classifuse.io.options import ReadOptions, items
-from classifuse.io.pool.encodings import (
-    gather_one_hot,
-    one_hot_columns,
-    one_hot_truth,
-    spread_lists,
-)
 from classifuse.io.pool.families import classes_in_header, splits
 from classifuse.io.pool.layout import LayoutFinder
+from classifuse.io.pool.one_hot import gather_one_hot, one_hot_columns, one_hot_truth
 from classifuse.io.pool.sheets import Sheet
 from classifuse.io.pool.sources import Source, check_unique, name_sources, pair_names, short_names
 from classifuse.io.roles import Roles, check_named_columns
 from classifuse.io.tables.cells import number
+from classifuse.io.tables.lists import spread_printed_lists
 from classifuse.io.tables.opening import is_path, open_tables
 from classifuse.io.tables.table import Table
 from classifuse.io.targets import check_target, complete_pair, without_strays
@@ -58,7 +55,10 @@ def open_sheets(
     if fitted is not None:
         sources = _pair_files(sources, fitted, notes)
     named = [(source.data, source.name) for source in sources]
-    everything = open_tables(named + ([] if labels is None else [(labels, "the labels")]), options)
+    named += [] if labels is None else [(labels, "the labels")]
+    everything = open_tables(named, options)
+    if options.header is None and _are_bare_series(everything):
+        everything = open_tables(named, replace(options, header=True))
     tables = [_decoded_member(table) for table in everything[: len(sources)]]
     label_table = None if labels is None else everything[-1]
     check_named_columns(everything, options)
@@ -88,8 +88,30 @@ def open_sheets(
     return Opened(places, label_sheet, notes)
 
 
+def _are_bare_series(tables: Sequence[Table]) -> bool:
+    """Whether the 0 atop every file is the heading that pandas gives a series without a name.
+
+    Read as a label, it would add a row to all of them, so their lengths would not give it away.
+    """
+    if len(tables) < 2 or not all(
+        it.header == ("",) and it.head[0][0] == "0" and not (it.is_typed or it.has_fractions(0))
+        for it in tables
+    ):
+        return False
+    counts = [table.distinct(0) for table in tables]
+    together = sum(counts, Counter[Any]())
+    others = [count for label, count in together.items() if label != "0"]
+    if together["0"] == len(tables) and min(others, default=0) > 5 * len(tables):
+        return True  # It never comes again, while every real class is common.
+    raise ClassifuseError(
+        f"{listing(table.name for table in tables)} start with a lone 0, which may be a class or "
+        "the heading that pandas gives a series without a name. Pass --header if it is a heading, "
+        "or --no-header if it is the first row."
+    )
+
+
 def _decoded_member(table: Table) -> Table:
-    table = spread_lists(table)
+    table = spread_printed_lists(table)
     return gather_one_hot(table, columns) if (columns := one_hot_truth(table)) else table
 
 
@@ -168,6 +190,11 @@ def _row_roles(table: Table, options: ReadOptions, truth: Roles | None) -> Roles
     roles.reserve(column for column in listed if column is not None)
     roles.infer("repeat", "fold", "group", "weight", "member_column")
     roles.infer_target(names)
+    if truth and "id" in truth.columns and "target" in roles.columns:
+        # The one other column would be taken for scores, though the labels have it as their id.
+        id_name, free = truth.table.header[truth.columns["id"]], roles.free()
+        if id_name and [table.header[c] for c in free] == [id_name] and table.is_unique(free[0]):
+            roles.columns.setdefault("id", free[0])
     return roles
 
 

@@ -18,9 +18,11 @@ from classifuse.io.pool.families import class_of_lone_score
 from classifuse.io.pool.feeds import Feed
 from classifuse.io.pool.rows import Rows
 from classifuse.labels import conventional_positive, loose_spelling
+from classifuse.parallel import map_threads, row_blocks
 
 _MOST_ROWS = 20_000
 _TELLING_ROWS = 30
+_PIECE_CELLS = 2**17
 
 
 class Skill(NamedTuple):
@@ -38,9 +40,11 @@ def check_members(
     if options.trust_rows:
         return
     _check_lone_scores(values, entries, rows, truth)
-    for member, entry in enumerate(entries):
-        if truth is not None and entry.width > 1 and not entry.names and options.classes is None:
-            _check_column_order(values[:, member], entry, rows.classes, truth)
+    if truth is not None and options.classes is None:
+        unnamed = [i for i, entry in enumerate(entries) if entry.width > 1 and not entry.names]
+        map_threads(
+            lambda i: _check_column_order(values[:, i], entries[i], rows.classes, truth), unnamed
+        )
     if rows.alignment.is_unverified():
         _check_paired(values, [entry.name for entry in entries], truth)
 
@@ -53,15 +57,17 @@ def _check_paired(values: Floats, members: Sequence[str], truth: Ints | None) ->
     step = -(-len(values) // _MOST_ROWS)
     values = values[::step]
     answers = _answers(values[:, 0]) if truth is None else truth[::step]
-    skills = [_skill(values[:, member], answers) for member in range(len(members))]
+    skills = map_threads(lambda member: _skill(values[:, member], answers), range(len(members)))
     if truth is None and (skills[0].claimed < 0.8 or _is_hard(values[:, 0])):
         return
     learnable = truth is not None and max(skill.shown - skill.margin for skill in skills) > 0.3
     for member, (name, skill) in enumerate(zip(members, skills, strict=True)):
+        at_chance = abs(skill.shown) < max(skill.margin, 0.05) and skill.margin < skill.claimed / 2
+        if not at_chance:
+            continue
         # Where no member shows skill, there may be none to be had, and trees are sure regardless.
         least = 0.55 if learnable else np.inf if _is_hard(values[:, member]) else 0.8
-        at_chance = abs(skill.shown) < max(skill.margin, 0.05)
-        if skill.claimed > least and at_chance and skill.margin < skill.claimed / 2:
+        if skill.claimed > least:
             other = f"the answers of {members[0]}" if truth is None else "the labels"
             raise ClassifuseError(
                 f"The rows of {name} are not aligned with {other}: it is confident, yet agrees "
@@ -147,7 +153,10 @@ def check_not_truth(entry: Entry, labels: Feed, options: ReadOptions) -> None:
 
 
 def _answers(supports: Floats) -> Ints:
-    return np.where(np.isnan(supports[:, 0]), -1, supports.argmax(axis=1))
+    # NumPy copies a member's supports to search them, so it gets a few rows at a time.
+    pieces = row_blocks(len(supports), _PIECE_CELLS // supports.shape[1])
+    best = np.concatenate([supports[rows].argmax(axis=1) for rows in pieces])
+    return np.where(np.isnan(supports[:, 0]), -1, best)
 
 
 def _is_hard(supports: Floats) -> bool:
@@ -155,17 +164,20 @@ def _is_hard(supports: Floats) -> bool:
 
 
 def _skill(supports: Floats, answers: Ints) -> Skill:
-    totals = supports.sum(axis=1, dtype=float)
-    usable = (totals > 0) & (answers >= 0)
-    shares, answers = supports[usable] / totals[usable, None], answers[usable]
-    if len(shares) < 2:
+    # A row's shares are its supports over their total. They are never formed, to spare memory.
+    totals = np.einsum("ij->i", supports, dtype=float)
+    usable = (totals > 1e-150) & (answers >= 0)  # Smaller totals have no square.
+    if not usable.all():
+        supports, totals, answers = supports[usable], totals[usable], answers[usable]
+    if len(answers) < 2:
         return Skill(0, 0, np.inf)
-    usual = shares.mean(axis=0)
+    usual = np.einsum("ij,i->j", supports, 1 / totals) / len(answers)
     room = 1 - usual @ usual
     if room < 1e-9:
         return Skill(0, 0, np.inf)
-    shares -= usual
     priors = np.bincount(answers, minlength=len(usual)) / len(answers)
-    gains = shares[np.arange(len(answers)), answers] - np.einsum("ij,j->i", shares, priors)
-    claimed = np.einsum("ij,ij->", shares, shares) / len(shares)
+    own = supports[np.arange(len(answers)), answers] - np.einsum("ij,j->i", supports, priors)
+    gains = own / totals - (usual[answers] - usual @ priors)
+    squares = np.einsum("ij,ij->i", supports, supports, dtype=float) / totals / totals
+    claimed = squares.mean() - usual @ usual
     return Skill(claimed / room, gains.mean() / room, 3 * gains.std() / len(gains) ** 0.5 / room)

@@ -16,12 +16,14 @@ from classifuse.io.pool.opening import Fitted, Opened, Place
 from classifuse.io.pool.plausibility import check_not_truth
 from classifuse.io.pool.rows import Rows
 from classifuse.io.pool.sheets import Sheet, agree_on_ids
+from classifuse.io.pool.spill import Scratch
 from classifuse.io.tables.arrow import release_memory
 from classifuse.labels import match_labels
-from classifuse.parallel import map_threads
+from classifuse.parallel import count_jobs, map_threads
 
-# When streaming, input up to this size stays in memory, and larger input comes in such blocks.
+# When streaming, input up to this size stays in memory, and larger input comes in blocks.
 STREAM_BYTES = 32 * 2**20
+_MOST_READERS = 12
 
 
 class Pool:
@@ -90,7 +92,15 @@ def _scan_all(opened: Opened, memory: float) -> dict[tuple[Sheet, str | None], F
     if opened.labels:
         wanted[opened.labels] = {None: None}
     agree_on_ids(list(wanted))
-    scanned = map_threads(lambda s: scan(s, memory / len(wanted), list(wanted[s])), list(wanted))
+    scratch = Scratch()
+
+    def read(sheet: Sheet) -> list[Feed]:
+        sheet.table.reads_ahead = len(wanted) <= count_jobs(None)
+        # Reading typed columns again is as quick as a scratch file, but each reader takes memory.
+        again = sheet.table.is_typed and len(wanted[sheet]) == 1 and len(wanted) <= _MOST_READERS
+        return scan(sheet, list(wanted[sheet]), memory / len(wanted), None if again else scratch)
+
+    scanned = map_threads(read, list(wanted))
     release_memory()
     return {(feed.sheet, feed.value): feed for feeds in scanned for feed in feeds}
 

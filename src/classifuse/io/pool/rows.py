@@ -2,7 +2,6 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
-from typing import Any
 
 import numpy as np
 import pyarrow.compute as pc
@@ -28,7 +27,7 @@ class Rows:
     alignment: Alignment
     parts: list[Part]
     classes: Array
-    label_codes: Mapping[tuple[Feed, str], Mapping[Any, int]]
+    label_codes: Mapping[tuple[Feed, str], Ints]
     column_codes: Mapping[str, Ints]
 
     def __len__(self) -> int:
@@ -36,10 +35,7 @@ class Rows:
 
     def ids(self) -> Array | None:
         keyed = self.alignment.keyed
-        if not keyed:
-            return None
-        columns = [self._part(feed)["id"] for feed in keyed]
-        return to_values(pc.coalesce(*columns) if columns[0].null_count else columns[0])
+        return to_values(self._part(keyed[0])["id"]) if keyed else None
 
     def truth(self) -> Ints | None:
         """Each row's class, on which all tables that give one must agree."""
@@ -159,9 +155,8 @@ class Rows:
         return [*([labels] if labels else []), *self.alignment.members]
 
     def _codes(self, feed: Feed, column: str) -> Ints:
-        labels, codes = encode(self._part(feed)[column])
-        known = self.label_codes[feed, column]
-        return np.array([*(known[label] for label in labels), -1])[codes]
+        codes = to_numpy(self._part(feed)[column], -1)
+        return np.append(self.label_codes[feed, column], -1).take(codes)
 
     def _where(self, feed: Feed, at: int) -> str:
         part = self._part(feed)

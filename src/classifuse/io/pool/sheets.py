@@ -13,9 +13,9 @@ from classifuse.errors import ClassifuseError
 from classifuse.io.conventions import REPEAT_CELL
 from classifuse.io.pool.layout import Columns
 from classifuse.io.roles import Roles
-from classifuse.io.tables.arrow import Column, encode, to_arrow, to_numpy
+from classifuse.io.tables.arrow import Column, encode, regroup, split_rows, to_arrow, to_numpy
 from classifuse.io.tables.cells import as_names, as_text
-from classifuse.io.tables.table import Chunk
+from classifuse.io.tables.table import CHUNK_CELLS, Chunk
 from classifuse.limits import MAX_MEMBERS, check_limit
 from classifuse.metrics.scores import sum_tolerance
 
@@ -54,14 +54,14 @@ class Sheet:
         wanted = list(self.roles.values())
         for member in self.members:
             wanted += [*member.scores, *([] if member.prediction is None else [member.prediction])]
-        for chunk in self.table.chunks(wanted):
-            part = self._convert(chunk)
-            if "member_column" not in self.roles:
-                yield None, part
-                continue
+        parts = map(self._convert, self.table.chunks(wanted))
+        if "member_column" not in self.roles:
+            yield from ((None, part) for part in parts)
+            return
+        for part in regroup(parts, max(1024, CHUNK_CELLS // len(wanted))):
             names, codes = encode(part["member_column"])
-            for code, name in enumerate(names):
-                yield name, part.take(to_arrow(np.flatnonzero(codes == code)))
+            for code, batch in split_rows(part.drop_columns("member_column"), codes).items():
+                yield names[code], pa.Table.from_batches([batch])
 
     def _convert(self, chunk: Chunk) -> Part:
         columns = {"row": to_arrow(chunk.rows)}
@@ -115,7 +115,7 @@ class Sheet:
         gaps = np.isnan(scores)
         # If the rest sums to one, a gap is a class that the member did not know.
         complete = abs(np.nansum(scores, axis=1) - 1) <= sum_tolerance(len(columns))
-        scores[gaps & complete[:, None]] = 0
+        scores = np.where(gaps & complete[:, None], 0, scores)
         scores[gaps.any(axis=1) & ~complete] = np.nan
         return scores
 

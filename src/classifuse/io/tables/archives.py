@@ -73,11 +73,15 @@ def open_arrays(arrays: Mapping[str, Array], name: str, options: ReadOptions) ->
             columns.append(_named_classes(vector, classes or ()) if is_truth else vector)
         else:
             for title, matrix in _matrices(key, array, members):
-                span = range(len(columns), len(columns) + matrix.shape[1])
-                named = classes if classes and len(classes) == len(span) else None
+                # Numbers stay together, as a list on each row. Objects may differ by column.
+                pieces = (
+                    [matrix] if matrix.dtype.kind in "biuf" and matrix.shape[1] else [*matrix.T]
+                )
+                span = range(len(columns), len(columns) + len(pieces))
+                named = classes if classes and len(classes) == matrix.shape[1] else None
                 blocks.append(Block(title, tuple(span), named))
                 header += [""] * len(span)
-                columns += list(matrix.T)
+                columns += pieces
 
     # Numbers are converted a piece at a time, as a file of them may not fit in memory.
     texts = {
@@ -88,7 +92,7 @@ def open_arrays(arrays: Mapping[str, Array], name: str, options: ReadOptions) ->
 
     def batches(wanted: Sequence[int], size: int) -> Iterator[list[Column]]:
         for rows in row_blocks(len(columns[0]), size):
-            yield [texts[i][rows] if i in texts else to_arrow(columns[i][rows]) for i in wanted]
+            yield [texts[i][rows] if i in texts else _numbers(columns[i][rows]) for i in wanted]
 
     return typed_table(name, header, batches, options, [b for b in blocks if b.columns])
 
@@ -131,6 +135,13 @@ def _choose_sheet(book: Any, name: str, wanted: str | None) -> str:
     if len(found) != 1:
         raise ClassifuseError(f"Choose a sheet of {name} with --sheet: {listing(names)}.")
     return found[0]
+
+
+def _numbers(array: Array) -> Column:
+    if array.ndim == 1:
+        return to_arrow(array)
+    entries = array.astype(np.float32) if array.dtype.type is np.float16 else array
+    return pa.FixedSizeListArray.from_arrays(to_arrow(entries.ravel()), array.shape[1])
 
 
 def _map_npy(path: Path) -> Array:

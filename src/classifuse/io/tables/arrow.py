@@ -1,5 +1,6 @@
 """Between Arrow and NumPy. pyarrow's own conversions import pandas, which doubles start-up."""
 
+from collections.abc import Iterable, Iterator
 from typing import Any, TypeAlias
 
 import numpy as np
@@ -37,11 +38,21 @@ def to_numpy(column: Column, missing: float = np.nan) -> Array:
 def text_bytes(column: Column) -> Array:
     """All the bytes of a column of text. They are signed, so those beyond ASCII are negative."""
     column = whole(column)
-    _, offsets, data = column.buffers()
+    data = column.buffers()[2]
     if not len(column) or data is None:
         return np.empty(0, np.int8)
-    starts = np.frombuffer(offsets, np.int32, len(column) + 1, 4 * column.offset)
+    starts = _starts(column)
     return np.frombuffer(data, np.int8, starts[-1] - starts[0], starts[0])
+
+
+def text_offsets(column: Column) -> Ints:
+    """Where each cell starts in `text_bytes`, and where the last one ends."""
+    starts = _starts(whole(column))
+    return np.asarray(starts - starts[0])
+
+
+def _starts(column: Column) -> Array:
+    return np.frombuffer(column.buffers()[1], np.int32, len(column) + 1, 4 * column.offset)
 
 
 def allocate(size: int, dtype: np.dtype[Any]) -> Array:
@@ -90,3 +101,30 @@ def to_values(column: Column) -> Array:
     if pa.types.is_integer(column.type) and not column.null_count:
         return to_numpy(column).copy()
     return np.array(column.to_pylist(), dtype=object)
+
+
+def regroup(tables: Iterable[Any], size: int) -> Iterator[Any]:
+    """The same rows in tables of `size` rows, but for the last."""
+    waiting: list[Any] = []
+    n_waiting = 0
+    for table in tables:
+        waiting.append(table)
+        n_waiting += len(table)
+        while n_waiting >= size:
+            joined = pa.concat_tables(waiting)
+            yield joined.slice(0, size)
+            waiting, n_waiting = [joined.slice(size)], n_waiting - size
+    if n_waiting:
+        yield pa.concat_tables(waiting)
+
+
+def split_rows(table: Any, groups: Ints) -> dict[int, Any]:
+    """A batch of rows for each group that has any. The rows keep their order."""
+    if not len(table):
+        return {}
+    small = groups.astype(np.min_scalar_type(groups.max()))  # Then NumPy sorts by radix.
+    ordered = table.take(to_arrow(np.argsort(small, kind="stable")))
+    (batch,) = ordered.combine_chunks().to_batches()
+    counts = np.bincount(groups)
+    ends = np.cumsum(counts)
+    return {g: batch[ends[g] - counts[g] : ends[g]] for g in np.flatnonzero(counts).tolist()}

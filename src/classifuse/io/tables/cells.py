@@ -2,7 +2,8 @@
 
 import re
 from collections import Counter
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
+from contextlib import suppress
 from typing import Any
 
 import numpy as np
@@ -12,7 +13,15 @@ import pyarrow.compute as pc
 from classifuse.arrays import Bools, Floats
 from classifuse.io.conventions import MISSING
 from classifuse.io.spreadsheet import unguard_text
-from classifuse.io.tables.arrow import Column, any_of, blank, text_bytes, to_numpy
+from classifuse.io.tables.arrow import (
+    Column,
+    any_of,
+    blank,
+    text_bytes,
+    text_offsets,
+    to_arrow,
+    to_numpy,
+)
 
 _PLAIN = r"(?i)^[+-]?(([0-9]+\.?[0-9]*|\.[0-9]+)(e[+-]?[0-9]+)?|inf|infinity)$"
 _SPACES = " \u00a0\u202f"
@@ -26,6 +35,8 @@ _EITHER_MARK = r"^[+-]?[1-9][0-9]{0,2}[.,][0-9]{3}$"  # A thousand and more, or 
 
 _is_missing = re.compile(MISSING).match
 _is_plain = re.compile(_PLAIN).match
+_has_plain_characters = re.compile("[0-9.eE+-]*").fullmatch
+_is_grouped = re.compile("|".join(_GROUPED.values())).match
 
 
 def is_missing(cell: str) -> bool:
@@ -38,10 +49,18 @@ def number(cell: str) -> float | None:
         return float(cell)
     bare = cell.replace("−", "-").strip(_UNITS)
     if not _is_plain(bare.replace(",", ".")):
-        if not any(re.match(pattern, bare) for pattern in _GROUPED.values()):
+        if not _is_grouped(bare):
             return None
         bare = re.sub(r"[^0-9-]", "", bare)
     return float(bare.replace(",", ".")) / (100 if cell.endswith("%") else 1)
+
+
+def numbers_among(cells: Sequence[str]) -> list[float]:
+    """The `number` of each cell that has one."""
+    if _has_plain_characters("".join(cells)):
+        with suppress(ValueError):
+            return list(map(float, cells))
+    return [value for value in map(number, cells) if value is not None]
 
 
 def has_either_mark(cell: str) -> bool:
@@ -53,10 +72,11 @@ def decimal_mark(cells: Iterable[str]) -> str | None:
     """The decimal mark, if these cells show one and only one."""
     marks = set()
     for cell in cells:
-        mark = "," if cell.rfind(",") > cell.rfind(".") else "." if "." in cell else None
-        if mark is None or mark in marks or number(cell) is None or has_either_mark(cell):
+        if "," not in cell and ("." in marks or "." not in cell):
             continue
-        marks.add(mark if cell.count(mark) == 1 else ",."[mark == ","])
+        mark = "," if cell.rfind(",") > cell.rfind(".") else "."
+        if mark not in marks and number(cell) is not None and not has_either_mark(cell):
+            marks.add(mark if cell.count(mark) == 1 else ",."[mark == ","])
     return marks.pop() if len(marks) == 1 else None
 
 
@@ -98,10 +118,10 @@ def as_names(column: Column) -> Column:
     return text
 
 
-def count_names(column: Column, clean: bool = True) -> Counter[Any]:
-    """How often each label occurs. Labels that `as_names` gave are not to be cleaned again."""
+def count_names(column: Column) -> Counter[Any]:
+    """How often each label occurs."""
     counted = column.value_counts()
-    names = as_names(counted.field("values")) if clean else counted.field("values")
+    names = as_names(counted.field("values"))
     found: Counter[Any] = Counter()
     for name, count in zip(names.to_pylist(), counted.field("counts").to_pylist(), strict=True):
         if name is not None:
@@ -115,17 +135,39 @@ def parse_numbers(column: Column, decimal: str | None) -> tuple[Floats, Bools | 
         return to_numpy(column), None
     if pa.types.is_integer(column.type) or pa.types.is_boolean(column.type):
         return to_numpy(column.cast(pa.float64(), safe=False)), None
-    if decimal != "," or not any_of(pc.match_substring(column, ".")):
-        plain = pc.replace_substring(column, ",", ".") if decimal == "," else column
-        try:
-            plain[:64].cast(pa.float64())  # A cast that fails is slow, so try a few cells first.
-            return to_numpy(plain.cast(pa.float64())), None
-        except pa.ArrowInvalid:
-            pass
-    return _parse_untidy_numbers(as_text(column), decimal)
+    if (values := _parse_plain_numbers(column, decimal)) is not None:
+        return values, None
+    # Mostly a few cells such as NA are the cause, or the column holds a few categories.
+    text = as_text(column)
+    odd = ~_ends_with_digit(text)
+    values = _parse_plain_numbers(blank(text, to_arrow(odd)), decimal)
+    if values is None:
+        values, odd = np.empty(len(text)), np.ones(len(text), bool)
+    coded = text.filter(to_arrow(odd)).dictionary_encode(null_encoding="encode")
+    distinct, are_wrong = _parse_untidy_numbers(coded.dictionary, decimal)
+    values, wrong, codes = values.copy(), np.zeros(len(text), bool), to_numpy(coded.indices)
+    values[odd], wrong[odd] = distinct[codes], are_wrong[codes]
+    return values, wrong if wrong.any() else None
 
 
-def _parse_untidy_numbers(text: Column, decimal: str | None) -> tuple[Floats, Bools | None]:
+def _parse_plain_numbers(column: Column, decimal: str | None) -> Floats | None:
+    if decimal == ",":
+        if ord(".") in text_bytes(column):
+            return None
+        column = pc.replace_substring(column, ",", ".")
+    try:
+        column[:64].cast(pa.float64())  # A cast that fails is slow, so try a few cells first.
+        return to_numpy(column.cast(pa.float64()))
+    except pa.ArrowInvalid:
+        return None
+
+
+def _ends_with_digit(text: Column) -> Bools:
+    last = np.append(text_bytes(text), np.int8(0))[text_offsets(text)[1:] - 1]
+    return np.asarray((last >= ord("0")) & (last <= ord("9")))
+
+
+def _parse_untidy_numbers(text: Column, decimal: str | None) -> tuple[Floats, Bools]:
     text = blank(text, pc.match_substring_regex(text, MISSING))
     percent = to_numpy(pc.ends_with(text, "%"))
     text = pc.utf8_trim(pc.replace_substring(text, "−", "-"), _UNITS)
@@ -140,5 +182,4 @@ def _parse_untidy_numbers(text: Column, decimal: str | None) -> tuple[Floats, Bo
     text = pc.replace_substring(text, ",", ".")
     other = pc.invert(pc.match_substring_regex(text, _PLAIN))
     values = to_numpy(blank(text, other).cast(pa.float64()))
-    wrong = to_numpy(other) | unsure
-    return np.where(percent, values / 100, values), wrong if wrong.any() else None
+    return np.where(percent, values / 100, values), to_numpy(other) | unsure

@@ -8,12 +8,12 @@ from typing import Any
 
 import numpy as np
 import pyarrow as pa
-import pyarrow.compute as pc
 
 from classifuse.errors import ClassifuseError
 from classifuse.io.options import ReadOptions
 from classifuse.io.tables.arrow import Column, whole
 from classifuse.io.tables.cells import as_text, decimal_mark
+from classifuse.io.tables.lists import flatten, spread_lists
 from classifuse.io.tables.table import CHUNK_CELLS, Block, Chunk, Table, check_width, head_rows
 from classifuse.limits import MAX_UNPACKED_BYTES, check_limit
 
@@ -28,47 +28,66 @@ def typed_table(
     options: ReadOptions,
     blocks: Sequence[Block] = (),
 ) -> Table:
-    """A table, from any source of typed columns."""
+    """A table, from any source of typed columns. Some may hold a list of scores on each row."""
     check_width(len(header), name)
+    first = next(iter(batches(range(len(header)), head_rows(len(header)))), []) if header else []
+    # A matrix keeps the type of its numbers. Other lists are read in double precision.
+    in_blocks = [c for block in blocks for c in block.columns] if first else []
+    matrices = {c for c in in_blocks if pa.types.is_fixed_size_list(first[c].type)}
+    lengths = {c: n for c, cells in enumerate(first) if (n := _list_length(cells, c in matrices))}
+
+    def convert(column: int, cells: Column) -> Column:
+        if column not in lengths:
+            return _plain(cells)
+        return cells if column in matrices else cells.cast(pa.list_(pa.float64()))
 
     def read(columns: Sequence[int]) -> Iterator[Chunk]:
-        start = 1
-        for batch in batches(columns, max(1024, CHUNK_CELLS // len(columns))):
+        start, width = 1, sum(lengths.get(column, 1) for column in columns)
+        for batch in batches(columns, max(1024, CHUNK_CELLS // width)):
             if size := len(batch[0]):
-                plain = dict(zip(columns, map(_plain, batch), strict=True))
-                yield Chunk(np.arange(start, start + size), plain)
+                cells = dict(zip(columns, map(convert, columns, batch), strict=True))
+                yield Chunk(np.arange(start, start + size), cells)
                 start += size
 
-    first = next(iter(batches(range(len(header)), head_rows(len(header)))), []) if header else []
-    head = [[cell or "" for cell in as_text(_plain(column)).to_pylist()] for column in first]
-    texts = [i for i, column in enumerate(first) if pa.types.is_string(_plain(column).type)]
-    decimal = options.decimal or decimal_mark(cell for i in texts for cell in head[i])
-    coded = frozenset(i for i, column in enumerate(first) if pa.types.is_dictionary(column.type))
-    integers = frozenset(i for i, column in enumerate(first) if _is_int64(column.type))
+    n_rows = head_rows(len(header) + sum(lengths.values()) - len(lengths))
+    top = {c: convert(c, cells[:n_rows]) for c, cells in enumerate(first)}
+    head = [[""] * len(cells) if c in lengths else _texts(cells) for c, cells in top.items()]
+    texts = [c for c, cells in top.items() if pa.types.is_string(cells.type)]
+    decimal = options.decimal or decimal_mark(cell for c in texts for cell in head[c])
+    kinds = [each.type.value_type if c in matrices else each.type for c, each in enumerate(first)]
+    coded = frozenset(c for c, kind in enumerate(kinds) if pa.types.is_dictionary(kind))
+    integers = frozenset(c for c, kind in enumerate(kinds) if _is_int64(kind))
     names = tuple(title.strip() for title in header)
-    return Table(name, names, head, read, decimal, tuple(blocks), coded, integers)
+    table = Table(name, names, head, read, decimal, tuple(blocks), coded, integers, is_typed=True)
+    if not lengths:
+        return table
+    chunk = Chunk(np.arange(len(head[0])) + 1, top)
+    return spread_lists(table, {c: _texts(flatten(table, chunk, c, n)) for c, n in lengths.items()})
 
 
 def open_parquet(path: Path, name: str, options: ReadOptions) -> Table:
     import pyarrow.parquet
 
-    def open_file() -> Any:
+    def open_file(metadata: Any = None) -> Any:
         # A small buffer, so that memory does not grow with the size of a row group.
         source = pa.OSFile(os.fsencode(path))
-        return pyarrow.parquet.ParquetFile(source, buffer_size=2**18, pre_buffer=False)
+        return pyarrow.parquet.ParquetFile(
+            source, metadata=metadata, buffer_size=2**18, pre_buffer=False
+        )
 
     with open_file() as file:
-        header = file.schema_arrow.names
+        header, metadata = file.schema_arrow.names, file.metadata
     if len(set(header)) < len(header):
         raise ClassifuseError(f"{name} has two columns with the same name. Rename one.")
 
     def batches(columns: Sequence[int], size: int) -> Iterator[list[Column]]:
         names = [header[column] for column in columns]
-        with open_file() as file:
+        with open_file(metadata) as file:
             for batch in file.iter_batches(size, columns=names, use_threads=False):
-                yield [batch.column(title) for title in names]
+                found = dict(zip(batch.schema.names, batch.columns, strict=True))
+                yield [found[title] for title in names]
 
-    return _spread_lists(name, header, batches, options)
+    return typed_table(name, header, batches, options)
 
 
 def open_arff(path: Path, name: str, options: ReadOptions) -> Table:
@@ -125,40 +144,19 @@ def _from_columns(
         for start in range(0, len(columns[0]), size):
             yield [whole(columns[column][start : start + size]) for column in wanted]
 
-    return _spread_lists(name, header, batches, options)
+    return typed_table(name, header, batches, options)
 
 
-def _spread_lists(
-    name: str, header: Sequence[str], batches: Batches, options: ReadOptions
-) -> Table:
-    """Open a table in which a column may hold a list of scores on each row."""
-    first = next(iter(batches(range(len(header)), 1)), []) if header else []
-    places: list[tuple[int, int | None]] = []  # Each column's origin, and its index in the list.
-    blocks = []
-    for origin, column in enumerate(first):
-        cell = column[0].as_py() if pa.types.is_nested(column.type) else None
-        if isinstance(cell, list) and cell and all(isinstance(each, float) for each in cell):
-            blocks.append(Block(header[origin], tuple(range(len(places), len(places) + len(cell)))))
-            places += [(origin, index) for index in range(len(cell))]
-        else:
-            places.append((origin, None))
-    if not blocks:
-        return typed_table(name, header, batches, options)
-    lengths = {origin: index + 1 for origin, index in places if index is not None}
+def _texts(column: Column) -> list[str]:
+    return [cell or "" for cell in as_text(column).to_pylist()]
 
-    def spread(wanted: Sequence[int], size: int) -> Iterator[list[Column]]:
-        origins = sorted({places[column][0] for column in wanted})
-        for batch in batches(origins, size):
-            found = dict(zip(origins, batch, strict=True))
-            for origin in lengths.keys() & found.keys():  # This refuses lists of other lengths.
-                found[origin] = found[origin].cast(pa.list_(pa.float64(), lengths[origin]))
-            yield [
-                found[origin] if index is None else pc.list_element(found[origin], index)
-                for origin, index in (places[column] for column in wanted)
-            ]
 
-    titles = [header[origin] if index is None else "" for origin, index in places]
-    return typed_table(name, titles, spread, options, blocks)
+def _list_length(column: Column, is_matrix: bool) -> int:
+    """How many scores a column's first cell lists, or 0 if it is no such list."""
+    cell = column[0].as_py() if pa.types.is_nested(column.type) else None
+    if isinstance(cell, list) and (is_matrix or all(isinstance(each, float) for each in cell)):
+        return len(cell)
+    return 0
 
 
 def _is_int64(kind: Any) -> bool:

@@ -64,7 +64,7 @@ def open_delimited(path: Path, name: str, options: ReadOptions) -> Table:
     records = csv.reader(lines, delimiter=separator)
     rows, starts = [], [0]
     for record in records:
-        rows.append([cell.strip() for cell in record])
+        rows.append(list(map(str.strip, record)))
         starts.append(records.line_num)
     grid = find_table(rows, name, options)
     if separator == ";" and grid.decimal is None:
@@ -124,7 +124,10 @@ def _check_points(head: list[list[str]], name: str) -> None:
 
 
 def _single_spaces(text: str) -> str:
-    return re.sub(r"(?m)^ | (?=\r?$)", "", re.sub(r"[ \t]+", " ", text))
+    text = "\n" + text.replace("\t", " ") + "\n"
+    while "  " in text:  # A regular expression takes ten times as long.
+        text = text.replace("  ", " ")
+    return text.replace("\n ", "\n").replace(" \n", "\n").replace(" \r\n", "\r\n")[1:-1]
 
 
 def _read(

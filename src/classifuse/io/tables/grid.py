@@ -11,7 +11,7 @@ from classifuse.io.conventions import is_conventional
 from classifuse.io.options import ReadOptions
 from classifuse.io.spreadsheet import unguard_text
 from classifuse.io.tables.arrow import to_arrow, to_numpy
-from classifuse.io.tables.cells import as_text, decimal_mark, is_missing, number
+from classifuse.io.tables.cells import as_text, decimal_mark, is_missing, number, numbers_among
 from classifuse.io.tables.table import Chunk, check_width, head_rows
 
 
@@ -112,7 +112,7 @@ def _is_header(first: Sequence[str], body: Sequence[Sequence[str]]) -> bool:
     n_data = sum(cell in below for cell, below in texts)
     n_names = 0
     for cell, below in texts:
-        over_numbers = 2 * sum(number(other) is not None for other in below) > len(below)
+        over_numbers = 2 * len(numbers_among(below)) > len(below)
         n_names += cell not in below and (is_conventional(cell) or over_numbers)
         if n_names >= max(n_data, 1):
             return True
@@ -123,6 +123,8 @@ def _is_header(first: Sequence[str], body: Sequence[Sequence[str]]) -> bool:
     # pandas numbers the columns that it has no names for, and scores are not written like that.
     if not all(cell.lstrip("-").isdecimal() for cell, _ in numbers):
         return False
+    if len(texts) == 1 and list(first[1:]) == ["0"] and _names_numbered_ids(*texts[0]):
+        return True  # A series without a name, whose index has one.
     counts = [cell for cell, _ in numbers] == [str(i) for i in range(len(numbers))]
     scores = [cell for _, below in numbers for cell in below]
     n_whole = sum(cell.lstrip("-").isdecimal() for cell in scores)
@@ -132,3 +134,8 @@ def _is_header(first: Sequence[str], body: Sequence[Sequence[str]]) -> bool:
         return True
     distinct = len({cell for cell, _ in numbers}) == len(numbers)
     return distinct and bool(scores) and not n_whole
+
+
+def _names_numbered_ids(cell: str, below: Sequence[str]) -> bool:
+    has_digit = [any(map(str.isdigit, each)) for each in (cell, *below)]
+    return len(below) >= 10 and not has_digit[0] and all(has_digit[1:])

@@ -2,11 +2,11 @@
 
 import re
 from collections import Counter
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, field
 from difflib import get_close_matches
-from threading import current_thread, main_thread
+from itertools import islice
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -32,6 +32,8 @@ class Chunk(NamedTuple):
 
     rows: Ints  # As a spreadsheet numbers them, for messages.
     columns: dict[int, Column]
+    # For columns that came as one list a row, the entries of each row in turn.
+    lists: Mapping[tuple[int, ...], Column] = {}
 
 
 class Block(NamedTuple):
@@ -55,6 +57,8 @@ class Table:
         blocks: Columns that belong together.
         categorical: Columns that the file declares to be categories.
         integers: Columns that it stores as integers.
+        is_typed: Whether its cells need no parsing.
+        reads_ahead: Whether a core is free to read the next chunk.
         notes: Whatever was unusual about the file, in phrases.
     """
 
@@ -66,6 +70,8 @@ class Table:
     blocks: tuple[Block, ...] = ()
     categorical: frozenset[int] = frozenset()
     integers: frozenset[int] = frozenset()
+    is_typed: bool = False
+    reads_ahead: bool = True
     notes: list[str] = field(default_factory=list)
     _numbers: dict[int, list[float] | None] = field(default_factory=dict, init=False)
     _counted: dict[int, Counter[Any]] = field(default_factory=dict, init=False)
@@ -81,8 +87,7 @@ class Table:
         """Read these columns from the first row to the last."""
         try:
             chunks = self.read(list(dict.fromkeys(columns)))
-            # On any other thread, files are being read side by side, and the cores are busy.
-            yield from _read_ahead(chunks) if current_thread() is main_thread() else chunks
+            yield from _read_ahead(chunks) if self.reads_ahead else chunks
         except (pa.ArrowException, OSError) as error:
             raise unreadable(self.name, error) from error
 
@@ -92,8 +97,11 @@ class Table:
         chunks = list(self.chunks(columns))
         if not chunks:
             raise ClassifuseError(f"{self.name} has no rows.")
-        joined = {c: whole(pa.chunked_array([each.columns[c] for each in chunks])) for c in columns}
-        return Chunk(np.concatenate([chunk.rows for chunk in chunks]), joined)
+        # Each piece is let go once it is copied, so that the table is never held twice.
+        pieces = {c: [chunk.columns[c] for chunk in chunks] for c in columns}
+        rows = np.concatenate([chunk.rows for chunk in chunks])
+        del chunks
+        return Chunk(rows, {c: whole(pa.chunked_array(pieces.pop(c))) for c in columns})
 
     def title(self, column: int) -> str:
         """What messages call a column."""
@@ -137,7 +145,7 @@ class Table:
         """The numbers among a column's first cells, if most of those cells are numbers."""
         if column not in self._numbers:
             head = self.head[column]
-            numbers = [value for value in map(cells.number, head) if value is not None]
+            numbers = cells.numbers_among(head)
             missing = 0 if len(numbers) == len(head) else sum(map(cells.is_missing, head))
             mostly = numbers and 2 * len(numbers) >= len(head) - missing
             self._numbers[column] = numbers if mostly else None
@@ -163,7 +171,11 @@ class Table:
         return self._counted[column]
 
     def numbers(self, chunk: Chunk, columns: Sequence[int]) -> Floats:
-        """These columns as (rows, columns), with NaN where a cell is missing."""
+        """These columns as (rows, columns), with NaN where a cell is missing. Not to be changed."""
+        if (entries := chunk.lists.get(tuple(columns))) is not None:
+            values, wrong = cells.parse_numbers(entries, self.decimal)
+            if wrong is None:
+                return values.reshape(-1, len(columns))
         pieces = [chunk.columns[column] for column in columns]
         if len({piece.type for piece in pieces}) > 1:
             return np.hstack([self.numbers(chunk, [column]) for column in columns])
@@ -191,6 +203,7 @@ class Table:
 
 def _read_ahead(chunks: Iterator[Chunk]) -> Iterator[Chunk]:
     """Read each chunk on another thread, while the caller works on the one before."""
+    yield from islice(chunks, 1)  # A small table is not worth a thread.
     chunk = next(chunks, None)
     with ThreadPoolExecutor(1) as thread:
         while chunk is not None:
