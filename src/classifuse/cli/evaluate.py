@@ -31,31 +31,31 @@ def evaluate(
         costs: A table of costs, with a row for each true class and a column for each predicted one.
     """
     from classifuse.io.costs import read_costs
-    from classifuse.io.member import count_labels, read_member
+    from classifuse.io.member import LabelCounts, count_or_read, read_member
     from classifuse.workflows.evaluate import evaluate, evaluate_counts
 
     check_paths([output.report], [file, labels, costs])
     settings: dict[str, Any] = {"costs": costs and read_costs(costs), "random_state": output.seed}
-    counts = None if threshold is not None else count_labels(file, labels, **given(reading))
-    if counts:
+    read = count_or_read if threshold is None else read_member
+    found = read(file, labels, **given(reading))
+    if isinstance(found, LabelCounts):
         result = evaluate_counts(
-            counts.triples, counts.classes, reading.positive, notes=counts.notes, **settings
+            found.triples, found.classes, reading.positive, notes=found.notes, **settings
         )
     else:
-        member = read_member(file, labels, **given(reading))
-        scored = member.scores is not None
+        scored = found.scores is not None
         result = evaluate(
-            member.y,
-            member.scores if scored else member.predicted,
-            member.classes,
-            member.positive,
-            labels=member.predicted if scored and threshold is None else None,
-            kind=member.kind if scored else None,
+            found.y,
+            found.scores if scored else found.predicted,
+            found.classes,
+            found.positive,
+            labels=found.predicted if scored and threshold is None else None,
+            kind=found.kind if scored else None,
             threshold=threshold,
-            sample_weight=member.weights,
-            groups=member.groups,
-            ids=member.ids,
-            notes=member.notes,
+            sample_weight=found.weights,
+            groups=found.groups,
+            ids=found.ids,
+            notes=found.notes,
             n_jobs=output.jobs,
             **settings,
         )

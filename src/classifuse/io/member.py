@@ -69,11 +69,6 @@ def count_or_read(source: Any, labels: Any = None, **options: Any) -> LabelCount
     return _count(opened, settings)
 
 
-def count_labels(source: Any, labels: Any = None, **options: Any) -> LabelCounts | None:
-    found = count_or_read(source, labels, **options)
-    return found if isinstance(found, LabelCounts) else None
-
-
 def _read(opened: Opened, settings: ReadOptions) -> Member:
     pool = Pool(opened, settings)
     (entry,), (rows,) = pool.entries, pool.blocks()
