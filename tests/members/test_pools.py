@@ -5,6 +5,7 @@ from sklearn.preprocessing import scale
 
 from classifuse import ClassifuseError, Dataset, FusionClassifier
 from classifuse.dataset import Feature
+from classifuse.limits import MAX_UNPACKED_BYTES
 from classifuse.members.checks import numeric_dataset
 from classifuse.members.pools import POOLS, make_pool
 from classifuse.members.svm import CoupledSVM
@@ -91,3 +92,12 @@ def test_coupled_probabilities_side_with_the_machine(n_classes):
 def test_an_unknown_pool_is_refused():
     with pytest.raises(ClassifuseError, match="default, paper"):
         make_pool("large", mixed_table())
+
+
+@pytest.mark.parametrize("n_classes", [2, 10, 1000])
+@pytest.mark.parametrize("n_rows", [55_000, 99_000, 499_000, 3_000_000])
+def test_the_largest_possible_forest_fits_in_a_model_file(n_rows, n_classes):
+    data = Dataset(np.zeros((n_rows, 1)), np.arange(n_rows) % n_classes, (Feature("x"),))
+    forest = dict(make_pool("default", data))["extra-trees"][-1]
+    nodes = forest.n_estimators * 2 * n_rows / forest.min_samples_leaf
+    assert nodes * (64 + 8 * n_classes) < 0.6 * MAX_UNPACKED_BYTES

@@ -25,7 +25,9 @@ _MOST_CATEGORIES = 64  # Rarer ones share a column.
 _MOST_SVM_ROWS, _MOST_SVM_CLASSES = 20_000, 50
 _MOST_NEIGHBOUR_ROWS = 100_000
 _MOST_BOOSTED_CLASSES = 100  # Boosting grows a tree for each class in each round.
-_CELLS_IN_A_TREE = 500_000  # Rows × classes; past this, leaves grow to bound the forest's memory.
+# A tree's node takes 8 words, and one more for each class. Past this many words over all the rows,
+# leaves grow, so that the forest fits in memory and in a model file.
+_NODE_WORDS, _WORDS_IN_A_TREE = 8, 500_000
 _NETWORK_STEPS = 200_000
 
 
@@ -59,9 +61,8 @@ def _default_classifiers(n_rows: int, n_classes: int, seed: int | None) -> dict[
     classifiers = {"linear": LogisticRegression(max_iter=1000, tol=1e-3)}
     if n_rows <= _MOST_NEIGHBOUR_ROWS:
         classifiers["neighbours"] = KNeighborsClassifier(min(10, twentieth), weights="distance")
-    classifiers["extra-trees"] = ExtraTreesClassifier(
-        150, min_samples_leaf=max(1, n_rows * n_classes // _CELLS_IN_A_TREE), random_state=seed
-    )
+    leaf = max(1, n_rows * (_NODE_WORDS + n_classes) // _WORDS_IN_A_TREE)
+    classifiers["extra-trees"] = ExtraTreesClassifier(150, min_samples_leaf=leaf, random_state=seed)
     if n_classes <= _MOST_BOOSTED_CLASSES:
         small = n_rows <= 20_000
         classifiers["boosting"] = HistGradientBoostingClassifier(
