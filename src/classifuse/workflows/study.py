@@ -36,6 +36,8 @@ from classifuse.workflows.table_checks import copied_rows
 DEFAULT_METHODS = (*PAPER_FUSERS, DEFAULT_FUSER)
 # Below this many training rows over all the folds, starting processes costs more than it saves.
 _ROWS_WORTH_PROCESSES = 20_000
+# The default pool's trees hold Python's lock for seconds a fold, however few the rows.
+_DEFAULT_FOLDS_WORTH_PROCESSES = 4
 _COPIES = (
     "Over a tenth of the rows are copies of others, so members are tested on rows that they have "
     "seen and the errors are too low. Remove the copies, or tie them together with --group."
@@ -99,9 +101,8 @@ def study(
             ]
         except ClassifuseError as error:
             raise ClassifuseError(f"In {name}: {error}") from error
-    results = iter(
-        _run([f for folds in plan.values() for f in folds], n_jobs, progress, checkpoint)
-    )
+    every_fold = [fold for folds in plan.values() for fold in folds]
+    results = iter(_run(every_fold, pool == "default", n_jobs, progress, checkpoint))
 
     ratios = {
         name: float(np.mean([len(f.split.test) / len(f.split.train) for f in folds]))
@@ -175,6 +176,7 @@ def _nested(
 
 def _run(
     folds: list[Fold],
+    default_pool: bool,
     n_jobs: int | None,
     progress: Progress | None,
     checkpoint: str | PathLike[str] | None,
@@ -183,7 +185,8 @@ def _run(
     done = {index: kept for index, path in enumerate(paths) if (kept := load_fold(path))}
     waiting = [index for index in range(len(folds)) if index not in done]
     rows = sum(len(folds[index].dataset.X) for index in waiting)
-    prefer = "processes" if rows > _ROWS_WORTH_PROCESSES else "threads"
+    slow = default_pool and len(waiting) >= _DEFAULT_FOLDS_WORTH_PROCESSES
+    prefer = "processes" if slow or rows > _ROWS_WORTH_PROCESSES else "threads"
     if progress:
         progress(len(done), len(folds))
     with one_native_thread():
