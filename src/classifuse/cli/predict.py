@@ -61,7 +61,7 @@ def predict(
         from classifuse.workflows.apply import decide_blocks
 
         if model is not None:
-            new = rows_for_model(model, files, **given(reading))
+            new = rows_for_model(model, files, jobs, **given(reading))
         else:
             new = rows_for_rule(str(method), files, **given(reading))
         say(*new.notes)
@@ -85,7 +85,7 @@ def predict(
             if new.id_name is None or sample.id_name is None:
                 say("Rows were paired with the sample submission's by position, not by id.")
             table = answers.submission_layout(answered(), fuser.classes_, sample, plan)
-        n_rows = write_table(table, output)
+        n_rows = write_table(table, output, jobs)
     if max_error is not None:
         why = f"their probability is below {threshold:.4g}"
         if threshold > 1:

@@ -140,7 +140,7 @@ def _find_rows(wanted: Any, ids: Array) -> Ints:
             f"{listing(absent)}. Ids must match exactly, and the predictions have ids like "
             f"{str(ids[0])!r}. If those are not the ids, name their column with --id."
         )
-    left_out = np.setdiff1d(np.arange(len(ids)), order)
+    left_out = np.flatnonzero(np.bincount(order, minlength=len(ids)) == 0)
     if len(left_out):
         raise ClassifuseError(
             f"{len(left_out):,} predicted rows are not in the sample submission: "

@@ -12,10 +12,10 @@ from classifuse.fusion import make_fuser
 from classifuse.fusion.base import Fuser
 from classifuse.io.model_file import load
 from classifuse.io.predictions import stream_predictions
-from classifuse.parallel import row_blocks
+from classifuse.parallel import count_jobs, map_threads, one_native_thread, row_blocks
 from classifuse.profiles import Profiles
 
-_TABLE_ROWS_AT_ONCE = 50_000
+_TABLE_ROWS_AT_ONCE = 20_000
 
 
 class NewRows(NamedTuple):
@@ -40,11 +40,13 @@ def rows_for_rule(method: str, sources: Sequence[str], **options: Any) -> NewRow
     return _streamed(fuser.fit(first), first, blocks)
 
 
-def rows_for_model(path: str | PathLike[str], sources: Sequence[str], **options: Any) -> NewRows:
+def rows_for_model(
+    path: str | PathLike[str], sources: Sequence[str], n_jobs: int | None, **options: Any
+) -> NewRows:
     """Prediction files or a table, whichever the saved model takes, read as in training."""
     model = load(path)
     if not isinstance(model, Fuser):
-        return _from_table(model, sources, options)
+        return _from_table(model, sources, n_jobs, options)
     settings = {"classes": model.classes_} | options  # New unnamed columns may be in a new order.
     # A lone score means what it meant in training, whichever class a submission calls positive.
     if model.positive_ is not None:
@@ -69,7 +71,9 @@ def _streamed(fuser: Fuser, first: Profiles, rest: Iterator[Profiles]) -> NewRow
     return NewRows(fuser, blocks, first.id_name, first.notes)
 
 
-def _from_table(model: Any, sources: Sequence[str], options: dict[str, Any]) -> NewRows:
+def _from_table(
+    model: Any, sources: Sequence[str], n_jobs: int | None, options: dict[str, Any]
+) -> NewRows:
     from classifuse.io.table_model import TableModel  # It brings in every kind of member.
 
     if not isinstance(model, TableModel):
@@ -85,7 +89,14 @@ def _from_table(model: Any, sources: Sequence[str], options: dict[str, Any]) -> 
 
     def block(rows: slice) -> tuple[Profiles, Floats | None]:
         X, ids = dataset.X[rows], None if dataset.ids is None else dataset.ids[rows]
-        return replace(classifier.profiles(X), ids=ids), classifier.fuser_features(X)
+        with one_native_thread():
+            return replace(classifier.profiles(X), ids=ids), classifier.fuser_features(X)
 
-    blocks = map(block, row_blocks(len(dataset.X), _TABLE_ROWS_AT_ONCE))
-    return NewRows(classifier.fuser_, blocks, dataset.id_name, dataset.notes)
+    def blocks() -> Iterator[tuple[Profiles, Floats | None]]:
+        cuts = row_blocks(len(dataset.X), _TABLE_ROWS_AT_ONCE)
+        for some in row_blocks(len(cuts), count_jobs(n_jobs)):
+            with one_native_thread():
+                made = map_threads(block, cuts[some], n_jobs)
+            yield from made
+
+    return NewRows(classifier.fuser_, blocks(), dataset.id_name, dataset.notes)

@@ -20,7 +20,8 @@ from classifuse.arrays import Array, Ints
 from classifuse.atomic import atomic_output
 from classifuse.errors import ClassifuseError
 from classifuse.io.spreadsheet import FORMULA_START, guard_text
-from classifuse.io.tables.arrow import Column, any_of, positions, to_arrow
+from classifuse.io.tables.arrow import Column, any_of, positions, text_bytes, to_arrow
+from classifuse.parallel import count_jobs, map_threads, row_blocks
 
 Block: TypeAlias = Mapping[str, Column]
 
@@ -47,16 +48,18 @@ def label_column(classes: Array, codes: Ints) -> Column:
     return as_column(classes).take(positions(codes))
 
 
-def write_table(blocks: Iterable[Block], path: str | PathLike[str] | None) -> int:
+def write_table(
+    blocks: Iterable[Block], path: str | PathLike[str] | None, n_jobs: int | None = 1
+) -> int:
     """Write blocks of the same columns to a file, or to standard output. Returns the row count."""
     if path is None:
-        return _write_text(blocks, sys.stdout.buffer, ",")
+        return _write_text(blocks, sys.stdout.buffer, ",", n_jobs)
     check_format(path)
     with atomic_output(path) as partial:
         if Path(path).suffix.lower() == ".parquet":
             return _write_parquet(blocks, partial)
         with _opened(partial, packed=Path(path).suffix.lower() == ".gz") as file:
-            return _write_text(blocks, file, _SEPARATORS[_suffix(path)])
+            return _write_text(blocks, file, _SEPARATORS[_suffix(path)], n_jobs)
 
 
 def _suffix(path: str | PathLike[str]) -> str:
@@ -81,22 +84,34 @@ def _write_parquet(blocks: Iterable[Block], path: Path) -> int:
     return n_rows
 
 
-def _write_text(blocks: Iterable[Block], file: IO[bytes], separator: str) -> int:
+def _write_text(
+    blocks: Iterable[Block], file: IO[bytes], separator: str, n_jobs: int | None
+) -> int:
     n_rows = 0
     for number, block in enumerate(blocks):
         if number == 0:
             file.write(_header(list(block), separator))
-        columns = [_guarded(column) for column in block.values()]
-        # Arrow quotes all text or none, and tools that split on commas prefer none.
-        plain = not any(_needs_quotes(column, separator) for column in columns)
-        options = pyarrow.csv.WriteOptions(
-            include_header=False, delimiter=separator, quoting_style="none" if plain else "needed"
-        )
-        text = pa.BufferOutputStream()
-        pyarrow.csv.write_csv(pa.table(columns, names=list(block)), text, options)
-        file.write(text.getvalue())
-        n_rows += len(columns[0])
+        table = pa.table({name: _guarded(column) for name, column in block.items()})
+        file.writelines(_lines(table, separator, n_jobs))
+        n_rows += len(table)
     return n_rows
+
+
+def _lines(table: Any, separator: str, n_jobs: int | None) -> list[Any]:
+    """The rows as buffers of text. Spelling out numbers is slow enough to share among threads."""
+    # Arrow quotes all text or none, and tools that split on commas prefer none.
+    plain = not any(_needs_quotes(column, separator) for column in table.columns)
+    options = pyarrow.csv.WriteOptions(
+        include_header=False, delimiter=separator, quoting_style="none" if plain else "needed"
+    )
+
+    def spell(rows: slice) -> Any:
+        text = pa.BufferOutputStream()
+        pyarrow.csv.write_csv(table[rows], text, options)
+        return text.getvalue()
+
+    share = max(1, -(-len(table) // count_jobs(n_jobs)))
+    return map_threads(spell, row_blocks(len(table), share), n_jobs)
 
 
 def _header(names: Sequence[str], separator: str) -> bytes:
@@ -114,7 +129,8 @@ def _guarded(column: Column) -> Column:
 
 
 def _needs_quotes(column: Column, separator: str) -> bool:
+    if not pa.types.is_string(column.type):
+        return False
+    text = text_bytes(column).tobytes()
     # A spreadsheet in another locale starts a new cell at a semicolon or a tab.
-    return pa.types.is_string(column.type) and any_of(
-        pc.match_substring_regex(column, f'[{separator};\t"\r\n]')
-    )
+    return any(mark in text for mark in f'{separator};\t"\r\n'.encode())
