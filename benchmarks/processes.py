@@ -25,10 +25,17 @@ def measure(command: Sequence[object], folder: Path, cap: int | None = None) -> 
         if cap:
             resource.setrlimit(resource.RLIMIT_DATA, (cap, cap))
 
+    # An installed package comes with its bytecode, as the peers do. A checkout must write its own.
+    settings = {**os.environ, "PYTHONDONTWRITEBYTECODE": ""}
     start = time.perf_counter()
     with (folder / "log.txt").open("w") as log:
         child = subprocess.Popen(
-            list(map(str, command)), cwd=folder, stdout=log, stderr=log, preexec_fn=limit
+            list(map(str, command)),
+            cwd=folder,
+            env=settings,
+            stdout=log,
+            stderr=log,
+            preexec_fn=limit,
         )
         _, status, usage = os.wait4(child.pid, 0)
     child.returncode = status
