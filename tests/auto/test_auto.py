@@ -198,3 +198,21 @@ def test_targets_on_practitioners_predictions():
     )
     assert (auto[:, 1] < greedy[:, 1]).all()
     assert auto[list(real).index("cifar100"), 0] <= 0.203
+
+
+@pytest.mark.parametrize("name", ["auto", "log-linear"])
+@pytest.mark.parametrize(
+    ("members", "classes", "accuracy"),
+    [(1, 2, 0.7), (2, 2, 0.55), (1, 3, 0.5), (2, 10, 0.6), (3, 10, 0.15), (2, 100, 0.3)],
+)
+def test_members_that_are_sure_but_often_wrong_are_calibrated(name, members, classes, accuracy):
+    rng = np.random.default_rng(0)
+    y = rng.integers(classes, size=6000)
+    wrong = rng.random((6000, members)) > accuracy
+    votes = (y[:, None] + wrong * rng.integers(1, classes, size=wrong.shape)) % classes
+    values = np.eye(classes, dtype=np.float32)[votes]
+    odds = accuracy / (1 - accuracy) * (classes - 1)
+    ideal = softmax(np.log(odds) * values[3000:].sum(axis=1), axis=1)
+    found = cf.make_fuser(name).fit(values[:3000], y[:3000]).predict_proba(values[3000:])
+    truth = np.arange(3000), y[3000:]
+    assert np.mean(np.log(ideal[truth] / found[truth])) < 0.03

@@ -118,11 +118,16 @@ def _descend(
     prior: Prior,
     start: Floats | None,
 ) -> tuple[Floats, Floats]:
-    """Newton steps, halved until they gain: from the prior's centre, or a few from a good start."""
+    """Newton steps: from the prior's centre, or a few from a good start."""
     parameters, most_steps, share_of_loss = prior.centre, _MOST_STEPS, 0.0
     if start is not None:
         parameters, most_steps, share_of_loss = start, _MOST_PASSES, _SHARE_OF_LOSS
     loss, gradient = slope_at(parameters)
+    # Where overconfident members are wrong, the loss has no curvature to guide a step. It then
+    # grows in proportion to the parameters, so they are halved until it no longer does.
+    while start is None and gradient @ parameters > loss / 2:
+        parameters = parameters / 2
+        loss, gradient = slope_at(parameters)
     for done in range(most_steps):
         hessian = curvature_at(parameters)
         near = done > 0 or start is not None  # From afar, the quadratic model would mislead.
@@ -133,12 +138,36 @@ def _descend(
         if near and step @ uphill < max(_NEAR_ENOUGH, share_of_loss * loss):
             return parameters - step, hessian
         to_beat = loss + prior.penalty(parameters)
-        for _ in range(_MOST_HALVINGS):
-            loss, gradient = slope_at(parameters - step)
-            if loss + prior.penalty(parameters - step) <= to_beat:
-                break
-            step = step / 2
-        else:
+        found = _search_line(slope_at, prior, parameters, step, to_beat, step @ uphill / 2)
+        if found is None:
             break
-        parameters = parameters - step
+        parameters, (loss, gradient) = found
     return parameters, hessian
+
+
+def _search_line(
+    slope_at: Callable[[Floats], Slope],
+    prior: Prior,
+    start: Floats,
+    step: Floats,
+    to_beat: float,
+    promised: float,
+) -> tuple[Floats, Slope] | None:
+    """The whole step if it gains half what was promised, else the best of it and its halvings.
+
+    A step may gain and yet land far past the best, where the loss has no curvature to lead back.
+    Returns None if nothing gains.
+    """
+    best, good_enough = None, to_beat - promised / 2
+    for halvings in range(_MOST_HALVINGS):
+        parameters = start - step / 2**halvings
+        slope = slope_at(parameters)
+        reached = slope.loss + prior.penalty(parameters)
+        if reached <= good_enough and halvings == 0:
+            return parameters, slope
+        if reached <= to_beat:
+            best, to_beat = parameters, reached
+        elif best is not None:
+            break
+    # Again, since the curvature is taken where the slope last was.
+    return None if best is None else (best, slope_at(best))
