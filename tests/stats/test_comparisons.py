@@ -111,3 +111,12 @@ def test_nemenyi_joins_only_those_that_do_not_differ():
     assert stats.nemenyi(1 - errors, ["A", "B", "C"], higher_is_better=True) == found
     assert stats.nemenyi([[1, 2, 3]] * 6, list("ABC")).groups == (("A", "B"), ("B", "C"))
     assert stats.nemenyi(np.ones((4, 3)), list("ABC")).groups == (("A", "B", "C"),)
+
+
+@pytest.mark.parametrize("decimals", [1, 9])
+@pytest.mark.parametrize("pairs", [3, 8, 13, 14, 50, 51, 400])
+def test_wilcoxon_agrees_with_scipy_with_and_without_ties(pairs, decimals):
+    gaps = np.random.default_rng(pairs).normal(0.1, 0.3, pairs).round(decimals)
+    for each in (gaps, -np.abs(gaps), np.append(gaps[1:], 0)):
+        found = stats.wilcoxon(each)
+        assert (found.statistic, found.p_value) == pytest.approx(reference.wilcoxon(each), 1e-9, 0)

@@ -1,5 +1,6 @@
 """Comparing methods over many data sets, as Demšar (2006) recommends."""
 
+import math
 from collections.abc import Sequence
 from dataclasses import dataclass
 
@@ -12,6 +13,8 @@ from classifuse.metrics.inputs import as_numbers
 from classifuse.stats.paired import Comparison, paired_differences
 
 _DECIMALS = 12  # Errors such as 3/150 must tie however they were summed.
+# Up to these many pairs a p-value is exact, as in SciPy. Past them it is the normal curve's.
+_MOST_EXACT_PAIRS, _MOST_EXACT_TIED_PAIRS = 50, 13
 
 
 @dataclass(frozen=True)
@@ -34,15 +37,20 @@ class Ranks:
 
 def wilcoxon(a: ArrayLike, b: ArrayLike | None = None) -> Comparison:
     """The signed-rank test of two methods' figures, one for each data set, or of differences."""
-    from scipy import stats
-
     gaps = paired_differences(a, b).round(_DECIMALS)
     if not len(gaps):
         raise ClassifuseError("Wilcoxon's test needs at least one pair of figures.")
     if np.count_nonzero(gaps) < 2:
         return Comparison("Wilcoxon signed-rank", 0.0, 1.0, float(gaps.mean()))
-    statistic, p_value = stats.wilcoxon(gaps)
-    return Comparison("Wilcoxon signed-rank", float(statistic), float(p_value), float(gaps.mean()))
+    signed = gaps[gaps != 0]
+    ranks = _shared_ranks(np.abs(signed))
+    statistic = float(min(ranks[signed > 0].sum(), ranks[signed < 0].sum()))
+    tied = len(set(ranks.tolist())) < len(gaps)
+    if len(gaps) <= (_MOST_EXACT_TIED_PAIRS if tied else _MOST_EXACT_PAIRS):
+        p_value = min(1.0, 2 * _chance_of_at_most(statistic, ranks))
+    else:
+        p_value = math.erfc((ranks.sum() / 2 - statistic) / math.sqrt(ranks @ ranks / 2))
+    return Comparison("Wilcoxon signed-rank", statistic, p_value, float(gaps.mean()))
 
 
 def friedman(table: ArrayLike) -> Comparison:
@@ -86,6 +94,21 @@ def nemenyi(
         if end - start > 1 and (start == 0 or end > ends[start - 1])
     )
     return Ranks(dict(zip(ordered, means.tolist(), strict=True)), critical, groups, overall, alpha)
+
+
+def _shared_ranks(values: Floats) -> Floats:
+    """Ranks from 1 for the lowest value. Ties share their ranks."""
+    rising = np.sort(values)
+    return (rising.searchsorted(values) + rising.searchsorted(values, "right") + 1) / 2
+
+
+def _chance_of_at_most(total: float, ranks: Floats) -> float:
+    """That the ranks sum to no more than `total`, when a coin decides whether each counts."""
+    ways = np.zeros(int(2 * total) + 1)  # In halves, which tied ranks need.
+    ways[0] = 1
+    for halves in (2 * ranks).astype(int).tolist():
+        ways[halves:] += ways[:-halves]
+    return float(ways.sum() / 2 ** len(ranks))
 
 
 def _ranks(table: ArrayLike) -> Floats:
