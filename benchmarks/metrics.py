@@ -7,6 +7,7 @@ import pandas as pd
 import polars as pl
 import rapidstats
 import scors
+from scipy import stats
 from sklearn import metrics as sk
 
 import classifuse as cf
@@ -125,6 +126,45 @@ def every_metric(rows: int):
         yield row(work, partial(own, *data), peers, rounds=2 if rows > 1000 else 5)
 
 
+def awkward_input(rows: int):
+    """Weights, ties and labels that are not 0 and 1, beside the compiled peers."""
+    y, score = binary(rows, np.float64)
+    flags, weights = y.astype(np.uint8), np.random.default_rng(0).random(rows)
+    for name, function in (("AUC", "roc_auc"), ("average precision", "average_precision")):
+        ours, peer = getattr(cf.metrics, function), getattr(scors, function)
+        for form, truth, scores, own in (
+            ("weighted", y, score, weights),
+            ("101 distinct scores", y, score.round(2), None),
+            ("labels −1.0 and 1.0", 2.0 * y - 1, score, None),
+        ):
+            yield row(
+                f"{name}, {form}",
+                partial(ours, truth, scores, sample_weight=own),
+                {"scors": partial(peer, flags, scores, weights=own)},
+                rounds=5,
+            )
+    for work, own in (("confusion matrix", None), ("confusion matrix, weighted", weights)):
+        ours, peer = (
+            partial(each.metrics.confusion_matrix, *labels(rows, 2), sample_weight=own)
+            for each in (cf, rapidstats)
+        )
+        yield row(work, ours, {"rapidstats": peer}, rounds=5)
+
+
+def significance_tests():
+    table = np.random.default_rng(0).random((30, 20))
+    tied = table[:12, :2].round(1).T
+    contests = {
+        "paired t, 30 folds": (cf.stats.paired_t_test, stats.ttest_rel, *table.T[:2]),
+        "Wilcoxon, 30 data sets": (cf.stats.wilcoxon, stats.wilcoxon, *table.T[:2]),
+        "Wilcoxon, 12 with ties": (cf.stats.wilcoxon, stats.wilcoxon, *tied),
+        "Friedman, 30 × 20": (cf.stats.friedman, lambda t: stats.friedmanchisquare(*t.T), table),
+        "McNemar": (cf.stats.mcnemar_counts, lambda a, b: stats.binomtest(a, a + b), 40, 60),
+    }
+    for work, (own, peer, *data) in contests.items():
+        yield row(work, partial(own, *data), {"SciPy": partial(peer, *data)}, rounds=5)
+
+
 def point_figures(y, table):
     """Most of what `evaluate` gives, without any interval."""
     predicted = table.argmax(axis=1)
@@ -169,6 +209,8 @@ def main() -> None:
     print_table("Metrics at scale", HEADER, targets())
     print_table("Confusion matrix, by type of label", HEADER, label_types())
     print_table("Every metric", HEADER, [*every_metric(200), *every_metric(1_000_000)])
+    print_table("Awkward input, 1,000,000 rows", HEADER, awkward_input(1_000_000))
+    print_table("Tests", HEADER, significance_tests())
     print_table("`evaluate`, with all intervals and curves", HEADER, whole_evaluations())
     title = "20 models × 100k grouped rows × 1,000 shared resamples, in and out of the bag"
     print_table(title, ["Metric", "Time"], shared_resamples())

@@ -12,9 +12,9 @@ from classifuse.errors import ClassifuseError
 from classifuse.parallel import map_threads, row_blocks
 
 _SMALL_INTEGERS = 1024  # Below this, whole numbers serve as their own slots.
+_SOUGHT_SLOTS = 4  # Looking for a slot takes a tenth of the time of marking every row's.
 _SAMPLE_ROWS = 2**14
 _BLOCK_ROWS = 2**15
-_HASH_BITS = 20
 
 
 @dataclass(frozen=True)
@@ -32,19 +32,27 @@ class Slots:
         """Whether any row has each slot."""
         found = np.zeros(len(self.values), dtype=bool)
         found[self.index[:_SAMPLE_ROWS]] = True
-        if not found.all():
-            found[self.index[_SAMPLE_ROWS:]] = True
+        if len(self.index) > _SAMPLE_ROWS:
+            unseen, rest = (~found).nonzero()[0], self.index[_SAMPLE_ROWS:]
+            if len(unseen) <= _SOUGHT_SLOTS:
+                found[unseen] = [(rest == slot).any() for slot in unseen.tolist()]
+            else:
+                found[rest] = True
         return found
 
     def missing(self) -> Bools:
         """Whether each slot holds None, NaN or the like."""
         if self.values.dtype == object:
-            return np.array([_is_missing(value) for value in self.values], dtype=bool)
+            return np.fromiter(map(_is_missing, self.values.tolist()), bool, len(self.values))
         return np.asarray(self.values != self.values)
 
 
 def find_slots(column: Any, name: str) -> Slots:
     """Index a list, an array, or a pandas, polars or Arrow column."""
+    if hasattr(column, "dtypes") and getattr(column, "shape", ())[1:] == (1,):
+        column = column[column.columns[0]]  # As a frame, it would be turned into objects.
+    if isinstance(column, list) and column and np.isscalar(column[0]):
+        return _object_slots(column, name)
     if not isinstance(column, np.ndarray) and len(getattr(column, "shape", [0])) == 1:
         if hasattr(column, "factorize"):
             if not isinstance(column.dtype, np.dtype):
@@ -66,12 +74,10 @@ def find_slots(column: Any, name: str) -> Slots:
     if values.dtype.kind in "iu" and values.dtype.isnative and len(values):
         # Seen as unsigned, negative numbers are large, so one pass checks both ends.
         top = int(values.view(f"u{values.itemsize}").max())
-        if top < min(_SMALL_INTEGERS, np.iinfo(values.dtype).max):
+        if top < (_SMALL_INTEGERS if values.itemsize > 1 else 127):
             index = values.view(np.int64) if values.itemsize == 8 else values
             return Slots(np.arange(top + 1, dtype=values.dtype), index)
-    if len(values) <= _SAMPLE_ROWS:
-        return Slots(*np.unique(values, return_inverse=True))
-    return _hashed_slots(np.ascontiguousarray(values))
+    return _whole_slots(values) or _hashed_slots(np.ascontiguousarray(values), _SAMPLE_ROWS)
 
 
 def is_masked(values: Any) -> bool:
@@ -116,20 +122,45 @@ def _object_slots(values: list[Any], name: str) -> Slots:
     return Slots(np.fromiter(slots, dtype=object, count=len(slots)), index)
 
 
-def _hashed_slots(values: Array) -> Slots:
-    """Look rows up among a sample's values by a hash of their bytes; sort only those not found."""
-    known = np.unique(values[:: len(values) // _SAMPLE_ROWS][:_SAMPLE_ROWS])
+def _whole_slots(values: Array) -> Slots | None:
+    """A slot for each number in the range, if the values are whole and the range is short."""
+    if values.dtype.kind not in "iuf" or len(values) <= _SMALL_INTEGERS:
+        return None
+    low, high = float(values.min()), float(values.max())
+    if not (-(2**30) < low <= high < 2**30 and high - low < len(values)):
+        return None
+    index = values.astype(np.int32)
+    if values.dtype.kind == "f" and not (index == values).all():
+        return None
+    index -= int(low)
+    return Slots(np.arange(int(low), int(high) + 1).astype(values.dtype), index)
+
+
+def _sorted_slots(values: Array) -> Slots:
+    return Slots(*np.unique(values, return_inverse=True))
+
+
+def _hashed_slots(values: Array, sample_rows: int) -> Slots:
+    """Look rows up among a sample's values by a hash of their bytes; try again for the others."""
+    if len(values) <= _SAMPLE_ROWS:
+        return _sorted_slots(values)
     word = np.uint8 if values.itemsize % 4 else np.uint32
-    known_words = known.view(word).reshape(len(known), -1)
     words = values.view(word).reshape(len(values), -1)
-    multipliers = np.random.default_rng(0).integers(2**32, size=words.shape[1], dtype=np.uint32) | 1
+    # Each round hashes anew, so that values that collided once are parted.
+    rng = np.random.default_rng(sample_rows)
+    multipliers = rng.integers(2**32, size=words.shape[1], dtype=np.uint32) | 1
+    sample = np.arange(0, len(values), max(1, len(values) // sample_rows))
+    bits = min(32, len(sample).bit_length() + 3)
 
     def hashes(rows: Array) -> Ints:
         mixed: Ints = np.einsum("ij,j->i", rows, multipliers)
-        return mixed >> (32 - _HASH_BITS)
+        return mixed >> (32 - bits)
 
-    table = np.zeros(2**_HASH_BITS, dtype=np.int32)
-    table[hashes(known_words)] = np.arange(len(known))
+    table, sample_hashes = np.zeros(2**bits, dtype=np.int32), hashes(words[sample])
+    table[sample_hashes] = np.arange(len(sample))
+    kept = table.take(sample_hashes) == np.arange(len(sample))  # One row for each hash.
+    known_words = words[sample[kept]]
+    table[sample_hashes[kept]] = np.arange(len(known_words))
     index = np.empty(len(values), dtype=np.int32)
 
     def look_up(rows: slice) -> Ints:
@@ -139,6 +170,9 @@ def _hashed_slots(values: Array) -> Slots:
         return np.asarray(rows.start + owners[np.diff(owners, prepend=-1) > 0])
 
     missed = np.concatenate(map_threads(look_up, row_blocks(len(values), _BLOCK_ROWS)))
-    others, places = np.unique(values[missed], return_inverse=True)
-    index[missed] = len(known) + places
-    return Slots(np.concatenate([known, others]), index)
+    if len(values) - len(missed) > 2 * len(known_words):
+        others = _hashed_slots(values[missed], 8 * sample_rows)
+    else:  # Values hardly repeat, so a larger sample would save nothing.
+        others = _sorted_slots(values[missed])
+    index[missed] = len(known_words) + others.index
+    return Slots(np.concatenate([values[sample[kept]], others.values]), index)

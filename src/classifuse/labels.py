@@ -4,6 +4,7 @@ import re
 import unicodedata
 from collections.abc import Iterable, Sequence
 from decimal import MAX_EMAX, MIN_EMIN, Context, Decimal
+from functools import lru_cache
 from numbers import Number
 from typing import Any
 
@@ -23,7 +24,12 @@ _MOST_FRACTIONAL_CLASSES = 30  # Half-star ratings are classes; prices are not.
 
 def loose_spelling(label: object) -> str:
     """Spell a label without its case, spaces and number format: ` 1.0` and `1` agree."""
-    text = "".join(unicodedata.normalize("NFKC", str(label)).split()).casefold()
+    return _loosen(str(label))
+
+
+@lru_cache(maxsize=2 * MAX_CLASSES)
+def _loosen(spelling: str) -> str:
+    text = "".join(unicodedata.normalize("NFKC", spelling).split()).casefold()
     if not _NUMBER.fullmatch(text) or _MAYBE_THOUSANDS.fullmatch(text):
         return text
     every_digit = Context(prec=len(text), Emin=MIN_EMIN, Emax=MAX_EMAX)
@@ -35,8 +41,9 @@ def match_labels(labels: Iterable[Any], classes: Sequence[Any] | Array) -> Ints:
     """Find each label in `classes`: exactly, else loosely where that is unique, else -1."""
     exact = {name: index for index, name in enumerate(classes)}
     wanted = list(labels)
-    positions = np.array([exact.get(label, -1) for label in wanted], dtype=np.intp)
-    if (positions >= 0).all():
+    found = [exact.get(label, -1) for label in wanted]
+    positions = np.array(found, dtype=np.intp)
+    if -1 not in found:
         return positions
     as_text = {str(name): index for index, name in enumerate(classes)}
     loose: dict[str, int] = {}
@@ -61,7 +68,7 @@ def encode_groups(groups: ArrayLike, name: str = "groups") -> tuple[int, Ints]:
     """Return how many distinct values there are, however many, and each row's index among them."""
     slots = find_slots(groups, name)
     used = slots.used()
-    _refuse_missing(slots, used, name)
+    refuse_missing(slots, used, name)
     distinct, codes = sort_slots(slots, used, name)
     return len(distinct), codes.take(slots.index)
 
@@ -70,12 +77,19 @@ def code_slots(
     slots: Slots, used: Bools, classes: ArrayLike | None = None, *, name: str = "y"
 ) -> tuple[Array, Ints]:
     """Return the classes, and the index among them of each slot: -1 for a slot that is not used."""
-    _refuse_missing(slots, used, name)
+    refuse_missing(slots, used, name)
     seen, codes = sort_slots(slots, used, name)
     if classes is None:
         check_discrete(seen, len(slots.index), name)
         return seen, codes
     known = check_classes(classes)
+    return known, recode(seen, codes, known, name)
+
+
+def recode(seen: Array, codes: Ints, known: Array, name: str) -> Ints:
+    """Turn indices among the values `seen` into indices among the classes `known`. -1 stays."""
+    if seen.dtype == known.dtype and len(seen) == len(known) and (seen == known).all():
+        return codes
     positions = match_labels(seen[: 2 * MAX_CLASSES], known)
     if (positions < 0).any():
         unknown = seen[np.flatnonzero(positions < 0)]
@@ -83,14 +97,18 @@ def code_slots(
             f"{name} holds {listing(unknown)}, but the classes are {listing(known)}."
         )
     check_limit(len(seen), 2 * MAX_CLASSES, f"spellings of classes in {name}")
-    return known, np.append(positions, -1)[codes]
+    return np.append(positions, -1)[codes]
 
 
 def sort_slots(slots: Slots, used: Bools, name: str) -> tuple[Array, Ints]:
     """The sorted distinct values of the used slots, and each slot's index among them or -1."""
+    values = _narrow(slots.values[used], name)
     codes = np.full(len(used), -1, dtype=np.intp)
     try:
-        seen, codes[used] = np.unique(_narrow(slots.values[used], name), return_inverse=True)
+        if values.dtype.kind in "biufU" and not np.count_nonzero(values[:-1] >= values[1:]):
+            seen, codes[used] = values, np.arange(len(values))
+        else:
+            seen, codes[used] = np.unique(values, return_inverse=True)
     except TypeError as error:
         raise ClassifuseError(f"The labels of {name} have no order: {error}.") from error
     return seen, codes
@@ -126,10 +144,10 @@ def conventional_positive(classes: Sequence[Any] | Array) -> int | None:
     """The index of the positive class in 0/1, -1/1, false/true or no/yes; otherwise None."""
     if len(classes) != 2:
         return None
-    spellings = [loose_spelling(name) for name in classes]
-    for negative, positive in _NEGATIVE_AND_POSITIVE:
-        if sorted(spellings) == sorted([negative, positive]):
-            return spellings.index(positive)
+    spellings = loose_spelling(classes[0]), loose_spelling(classes[1])
+    for pair in _NEGATIVE_AND_POSITIVE:
+        if pair in (spellings, spellings[::-1]):
+            return spellings.index(pair[1])
     return None
 
 
@@ -144,9 +162,9 @@ def conventional_pair(label: Any) -> Array | None:
     return np.array([-(pair[0] == "-1"), 1]).astype(np.asarray(label).dtype)
 
 
-def _refuse_missing(slots: Slots, used: Bools, name: str) -> None:
+def refuse_missing(slots: Slots, used: Bools, name: str) -> None:
     missing = slots.missing() & used
-    if missing.any():
+    if np.count_nonzero(missing):
         rows = np.flatnonzero(missing[slots.index])
         raise ClassifuseError(
             f"{name} has missing labels (None or NaN) in {len(rows):,} of its rows, "

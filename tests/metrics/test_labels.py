@@ -22,6 +22,8 @@ ALPHABETS = {
     "big-endian": np.array([3, 1, 2], dtype=">i4"),
     "long": np.array([2**62, 2**62 + 1, -(2**62)]),
     "floats": np.array([1.0, -0.0, 0.0, 7.0]),
+    "whole floats": np.array([-2, 2050, 2048], dtype=np.float16),
+    "halves": np.array([1.0, 1.5, 2.0]),
     "bools": np.array([True, False]),
     "text": np.array(["żółw", "NA", "고양이", "a", "a ", ""]),
     "bytes": np.array([b"abc", b"b"]),
@@ -49,6 +51,17 @@ def test_a_label_on_one_late_row_is_found(common, rare):
     np.testing.assert_array_equal(classes[codes], labels)
 
 
+@pytest.mark.parametrize("distinct", [40_000, 10**7])
+@pytest.mark.parametrize("spell", [np.int32, np.float64, lambda ids: ids * 10**9, "U9"])
+def test_many_groups_are_coded_as_by_a_sort(spell, distinct):
+    ids = np.random.default_rng(0).integers(-5, distinct, size=200_000)
+    groups = spell(ids) if callable(spell) else ids.astype(spell)
+    count, codes = encode_groups(groups)
+    values, expected = np.unique(groups, return_inverse=True)
+    assert count == len(values)
+    np.testing.assert_array_equal(codes, expected)
+
+
 CONTAINERS = [
     list,
     tuple,
@@ -56,6 +69,7 @@ CONTAINERS = [
     lambda values: pd.Series(values, dtype=object),
     lambda values: pd.Categorical(values, categories=["unused", "dog", "cat"]),
     lambda values: pd.DataFrame({"y": values}),
+    lambda values: pl.DataFrame({"y": values}),
     pl.Series,
     lambda values: pl.Series(values, dtype=pl.Categorical),
     lambda values: pl.Series(values, dtype=pl.Enum(["unused", "dog", "cat"])),

@@ -17,10 +17,10 @@ _THREADED_ROWS = 2**14
 
 
 class Area(NamedTuple):
-    """A figure of a ranking, and its derivatives by the weights of positives and negatives."""
+    """A figure of a ranking, and from it the derivatives by the two sides' weights."""
 
     value: Callable[[Ranking], Floats]
-    slopes: Callable[[Ranking], tuple[Floats, Floats]]
+    slopes: Callable[[Ranking, float], tuple[Floats, Floats]]
 
 
 AUC = Area(Ranking.auc, Ranking.auc_slopes)
@@ -86,18 +86,19 @@ def influences(
     def measure(index: int, ranking: Ranking) -> tuple[int, list[float], Floats]:
         if visit:
             visit(index, ranking)
+        own = [float(area.value(ranking)) for area in areas]
         moves = np.zeros((len(areas), len(rows)))
-        for area, row_moves in zip(areas, moves, strict=True):
+        for area, value, row_moves in zip(areas, own, moves, strict=True):
             sides = ranking.positives, ranking.negatives
-            for side, slopes in zip(sides, area.slopes(ranking), strict=True):
+            for side, slopes in zip(sides, area.slopes(ranking, value), strict=True):
                 row_moves[side.rows] = side.weigh(slopes)
-        return index, [float(area.value(ranking)) for area in areas], moves
+        return index, own, moves
 
     values: dict[int, list[float]] = {}
-    total = np.zeros((len(areas), len(rows)))
+    total: Floats = np.zeros((len(areas), len(rows)))
     for index, own, moves in map_rankings(measure, rows, keep_rows=True, n_jobs=n_jobs):
+        total = np.add(total, moves, out=total) if values else moves
         values[index] = own
-        total += moves
     total /= max(1, len(values))
     found = []
     for at, moves in enumerate(total):

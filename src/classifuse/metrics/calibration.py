@@ -6,9 +6,11 @@ import numpy as np
 
 from classifuse.arrays import Bools, Floats, Ints
 from classifuse.errors import ClassifuseError
+from classifuse.metrics.counts import count_pairs
 from classifuse.metrics.predictions import Predictions
 
 N_BINS = 10
+_FEW_BINS = 100  # Up to here, a pass for each edge is faster than a search among them.
 
 
 @dataclass(frozen=True, eq=False)
@@ -52,19 +54,22 @@ class Forecasts:
         else:
             probability = rows.probabilities[:, rows.positive]
             happened = rows.truth == rows.positive
-        probability = probability.astype(np.float64)
-        bins = np.zeros(len(probability), dtype=np.min_scalar_type(n_bins))
-        for edge in np.linspace(0, 1, n_bins + 1)[1:-1]:  # Faster than a search among few edges.
+        probability = probability.astype(np.float64, copy=False)
+        edges = np.linspace(0, 1, n_bins + 1)[1:-1]
+        if n_bins > _FEW_BINS:
+            return cls(probability, happened, edges.searchsorted(probability), rows.weights)
+        bins = np.zeros(len(probability), dtype=np.uint8)
+        for edge in edges:
             bins += probability > edge
         return cls(probability, happened, bins, rows.weights)
 
     def calibration(self) -> Calibration:
-        weight = np.bincount(self.bins, self.weights).astype(np.float64)
+        shape = int(self.bins.max()) + 1, 2
+        outcomes = count_pairs(self.bins, self.happened, shape, self.weights)
+        weighed = self.probability if self.weights is None else self.probability * self.weights
+        expected = count_pairs(self.bins, self.happened, shape, weighed).sum(axis=1)
+        weight = outcomes.sum(axis=1, dtype=np.float64)
         filled = weight > 0
-        scale = 1.0 if self.weights is None else self.weights
-        predicted, observed = (
-            np.bincount(self.bins, values * scale)[filled] / weight[filled]
-            for values in (self.probability, self.happened)
-        )
+        predicted, observed = (sums[filled] / weight[filled] for sums in (expected, outcomes[:, 1]))
         error = np.average(np.abs(predicted - observed), weights=weight[filled])
         return Calibration(predicted, observed, weight[filled], float(error))

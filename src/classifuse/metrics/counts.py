@@ -9,7 +9,8 @@ from classifuse.metrics.undefined import defined_mean, ratio
 from classifuse.parallel import map_threads, row_blocks
 
 _CACHED_ROWS = 2**16
-_TASK_ROWS = 2**21
+_TASK_ROWS = 2**19
+_FEW_CELLS = 4  # Up to here, seeking each cell among bytes is faster than `bincount`.
 
 
 class ConfusionMatrix(np.ndarray[Any, np.dtype[Any]]):
@@ -26,22 +27,32 @@ class ConfusionMatrix(np.ndarray[Any, np.dtype[Any]]):
 
 
 def count_pairs(
-    first: Ints, second: Ints, shape: tuple[int, int], weights: Floats | None = None
+    first: Array, second: Array, shape: tuple[int, int], weights: Floats | None = None
 ) -> Array:
     """The number, or total weight, of rows with each pair of codes."""
     size = shape[0] * shape[1]
     block_rows = max(_CACHED_ROWS, 2 * size)
 
     def count(task: slice) -> Array:
-        total = np.zeros(size, dtype=np.int64 if weights is None else np.float64)
-        for start in range(task.start, task.stop, block_rows):
-            rows = slice(start, min(start + block_rows, task.stop))
-            cells = np.multiply(first[rows], shape[1], dtype=np.intp)
-            cells += second[rows]
-            total += np.bincount(cells, None if weights is None else weights[rows], size)
-        return total
+        blocks = range(task.start, task.stop, block_rows)
+        total, *others = (count_block(slice(start, start + block_rows)) for start in blocks)
+        return sum(others, total)
 
-    tasks = row_blocks(len(first), max(_TASK_ROWS, block_rows)) or [slice(0, 0)]
+    def count_block(rows: slice) -> Array:
+        cells: Ints = first[rows].astype(np.intp if size > _FEW_CELLS else np.uint8)
+        cells *= shape[1]
+        cells += second[rows].astype(cells.dtype, copy=False)
+        own = None if weights is None else weights[rows]
+        if size > _FEW_CELLS:
+            return np.bincount(cells, own, size)
+        masks = (cells == cell for cell in range(size))
+        if own is None:
+            return np.array([np.count_nonzero(mask) for mask in masks])
+        return np.array([np.einsum("i,i", mask, own) for mask in masks])
+
+    if not len(first):
+        return np.zeros(shape, dtype=np.int64 if weights is None else np.float64)
+    tasks = row_blocks(len(first), block_rows * max(1, _TASK_ROWS // block_rows))
     total, *others = map_threads(count, tasks)
     return sum(others, total).reshape(shape)
 
@@ -65,6 +76,14 @@ class Tally(NamedTuple):
         np.fill_diagonal(mistakes, 0)
         cost = np.full(1, np.nan if costs is None else np.vdot(confusion, costs))
         return cls(confusion.diagonal(), mistakes.sum(axis=1), mistakes.sum(axis=0), cost)
+
+    @classmethod
+    def of_rows(cls, truth: Ints, predicted: Ints, size: int, weights: Floats | None) -> "Tally":
+        """Without the confusion matrix, for when its cells outnumber the rows."""
+        missed = truth != predicted
+        tp, fn = count_pairs(missed, truth, (2, size), weights)
+        fp = count_pairs(missed, predicted, (2, size), weights)[1]
+        return cls(tp, fn, fp, np.full(1, np.nan))
 
     @classmethod
     def of_table(cls, table: Array) -> "Tally":

@@ -17,6 +17,8 @@ from classifuse.labels import (
     conventional_pair,
     conventional_positive,
     match_labels,
+    recode,
+    refuse_missing,
     sort_slots,
 )
 
@@ -50,6 +52,8 @@ def check_count(value: object, name: str) -> None:
 def as_numbers(values: Any, name: str) -> Floats:
     """Float32 or float64, copied only if it is neither."""
     try:
+        if _is_nullable_frame(values):  # NumPy would make an object of every cell.
+            values = values.to_numpy(np.float64, na_value=np.nan)
         array = np.asarray(values)
         if is_masked(values):
             array = np.where(values.mask, np.nan, array)
@@ -68,11 +72,12 @@ def check_weights(sample_weight: ArrayLike | None, n_rows: int) -> Floats | None
         return None
     weights = as_numbers(sample_weight, "sample_weight").astype(np.float64, copy=False)
     check_column(weights, n_rows, "sample_weight")
-    if not (weights.min(initial=0) >= 0 and 0 < weights.sum() < np.inf):
+    heaviest = weights.max(initial=0)
+    if not (weights.min(initial=0) >= 0 and 0 < heaviest < np.inf):
         raise ClassifuseError("sample_weight must be finite, not negative and not all zero.")
-    if not 1 / _HEAVIEST <= weights.max() <= _HEAVIEST:
+    if not 1 / _HEAVIEST <= heaviest <= _HEAVIEST:
         raise ClassifuseError(
-            f"The largest sample_weight is {weights.max():g}, too far from 1 to compute with. "
+            f"The largest sample_weight is {heaviest:g}, too far from 1 to compute with. "
             "Divide the weights by it."
         )
     return weights
@@ -153,21 +158,30 @@ def code_both(
     truth: Slots, predicted: Slots, used: tuple[Bools, Bools], classes: ArrayLike | None
 ) -> tuple[Array, Ints, Ints]:
     """The classes of truth and predictions together, and the code of each slot of either."""
+    known, true_codes = code_slots(truth, used[0], classes, name="y_true")
+    refuse_missing(predicted, used[1], "The prediction")
+    guessed, codes = sort_slots(predicted, used[1], "the prediction")
     if classes is None:
-        classes = code_slots(truth, used[0], name="y_true")[0]
-        guessed = sort_slots(predicted, used[1] & ~predicted.missing(), "the prediction")[0]
         check_discrete(guessed, len(predicted.index), "The prediction")
-        new = guessed[match_labels(guessed, classes) < 0]
+        new = guessed[match_labels(guessed, known) < 0]
         if len(new):
-            unlike = (classes.dtype.kind in "biuf") != (new.dtype.kind in "biuf")
-            if unlike or (len(new) == len(guessed) > 1 and len(classes) > 1):
+            unlike = (known.dtype.kind in "biuf") != (new.dtype.kind in "biuf")
+            if unlike or (len(new) == len(guessed) > 1 and len(known) > 1):
                 raise ClassifuseError(
-                    f"The prediction holds {listing(new)}, but y_true holds {listing(classes)}. "
+                    f"The prediction holds {listing(new)}, but y_true holds {listing(known)}. "
                     "Name the classes the same way in both."
                 )
-            classes = np.union1d(classes, new)
-    known, true_codes = code_slots(truth, used[0], classes, name="y_true")
-    return known, true_codes, code_slots(predicted, used[1], known, name="The prediction")[1]
+            known, true_codes = code_slots(truth, used[0], np.union1d(known, new), name="y_true")
+    return known, true_codes, recode(guessed, codes, known, "The prediction")
+
+
+def _is_nullable_frame(values: Any) -> bool:
+    """Whether this is a pandas frame of numbers, with some in pandas' own types or Arrow's."""
+    if not (hasattr(values, "isna") and hasattr(values, "columns")):
+        return False
+    types = set(values.dtypes)
+    numeric = all(dtype.kind in "biuf" for dtype in types)
+    return numeric and not all(isinstance(dtype, np.dtype) for dtype in types)
 
 
 def _find(labels: list[Any], classes: Array, name: str) -> Ints:

@@ -2,7 +2,6 @@
 
 from typing import Any
 
-import numpy as np
 from numpy.typing import ArrayLike
 
 from classifuse.arrays import Array
@@ -19,9 +18,10 @@ from classifuse.metrics.inputs import (
     with_other_class,
 )
 from classifuse.metrics.named import METRICS
+from classifuse.metrics.predictions import Predictions
 from classifuse.metrics.undefined import or_undefined
 
-_MOST_SLOT_PAIRS = 2**22
+_ROWS_A_PAIR = 64
 _NO_TRUTH, _ALL_TRUTH = "No row belongs to the class.", "Every row belongs to the class."
 _WHY_UNDEFINED = {
     "tpr": _NO_TRUTH,
@@ -46,26 +46,8 @@ def confusion_matrix(
     >>> confusion_matrix(["a", "b", "b"], ["a", "a", "b"]).tolist()
     [[1, 0], [1, 1]]
     """
-    truth, predicted = find_slots(y_true, "y_true"), find_slots(y_pred, "y_pred")
-    check_rows(len(truth.index), len(predicted.index), "y_pred")
-    weights = check_weights(sample_weight, len(truth.index))
-    shape = len(truth.values), len(predicted.values)
-    if weights is None and shape[0] * shape[1] <= _MOST_SLOT_PAIRS:
-        # Counting slots spares a pass over the rows, since the counts show which are used.
-        pairs = count_pairs(truth.index, predicted.index, shape)
-        used = pairs.sum(axis=1) > 0, pairs.sum(axis=0) > 0
-        known, true_codes, codes = code_both(truth, predicted, used, classes)
-        first, second = np.nonzero(pairs)
-        matrix = np.zeros((len(known), len(known)), dtype=np.int64)
-        np.add.at(matrix, (true_codes[first], codes[second]), pairs[first, second])
-    else:
-        used = truth.used(), predicted.used()
-        known, true_codes, codes = code_both(truth, predicted, used, classes)
-        shape = len(known), len(known)
-        matrix = count_pairs(
-            true_codes.take(truth.index), codes.take(predicted.index), shape, weights
-        )
-    named = matrix.view(ConfusionMatrix)
+    known, rows = _read(y_true, y_pred, classes, sample_weight)
+    named = rows.confusion.view(ConfusionMatrix)
     named.classes = known
     return named
 
@@ -142,13 +124,40 @@ def describe_classes(tally: Tally) -> list[dict[str, float]]:
     return [dict(zip(columns, row, strict=True)) for row in zip(*columns.values(), strict=True)]
 
 
-def _tally(
-    y_true: ArrayLike, y_pred: ArrayLike, costs: Any = None, **options: Any
-) -> tuple[Array, Tally]:
-    matrix = confusion_matrix(y_true, y_pred, **options)
-    assert matrix.classes is not None
-    checked = check_costs(costs, matrix.classes)
-    return matrix.classes, Tally.of_confusion(np.asarray(matrix), checked)
+def _read(
+    y_true: ArrayLike,
+    y_pred: ArrayLike,
+    classes: ArrayLike | None = None,
+    sample_weight: ArrayLike | None = None,
+    costs: Any = None,
+) -> tuple[Array, Predictions]:
+    truth, predicted = find_slots(y_true, "y_true"), find_slots(y_pred, "y_pred")
+    check_rows(len(truth.index), len(predicted.index), "y_pred")
+    weights = check_weights(sample_weight, len(truth.index))
+    known, true_codes, codes = code_both(
+        truth, predicted, (truth.used(), predicted.used()), classes
+    )
+    first, second, repeats = truth.index, predicted.index, None
+    shape = len(truth.values), len(predicted.values)
+    if len(first) > _ROWS_A_PAIR * shape[0] * shape[1]:
+        # Counting the pairs of slots first spares coding every row.
+        pairs = count_pairs(first, second, shape, weights)
+        first, second = pairs.nonzero()
+        amounts = pairs[first, second]
+        weights, repeats = (None, amounts) if weights is None else (amounts, None)
+    return known, Predictions(
+        true_codes.take(first),
+        codes.take(second),
+        len(known),
+        weights=weights,
+        costs=check_costs(costs, known),
+        repeats=repeats,
+    )
+
+
+def _tally(y_true: ArrayLike, y_pred: ArrayLike, **options: Any) -> tuple[Array, Tally]:
+    known, rows = _read(y_true, y_pred, **options)
+    return known, rows.tally
 
 
 def _named(name: str, y_true: ArrayLike, y_pred: ArrayLike, **options: Any) -> float:

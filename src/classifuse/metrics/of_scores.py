@@ -133,7 +133,7 @@ def _rank(truth: Slots, checked: Scores, sample_weight: ArrayLike | None) -> Ran
             f"Which of {listing(checked.classes)} is positive? Name it in `positive`."
         )
     values = _ranking_scores(checked)
-    own = np.flatnonzero(checked.codes == checked.positive)
+    own = (checked.codes == checked.positive).nonzero()[0]
     is_positive = truth.index == int(own[0]) if len(own) == 1 else np.isin(truth.index, own)
     column = values if values.ndim == 1 else values[:, checked.positive]
     return Ranking.sort(column, is_positive, check_weights(sample_weight, len(column)))

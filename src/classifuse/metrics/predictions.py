@@ -56,12 +56,14 @@ class Predictions:
 
     @cached_property
     def tally(self) -> Tally:
-        return Tally.of_confusion(self.confusion, self.costs)
+        if self.n_classes**2 <= len(self) or self.costs is not None or self.repeats is not None:
+            return Tally.of_confusion(self.confusion, self.costs)
+        return Tally.of_rows(self.truth, self.predicted, self.n_classes, self.weights)
 
     @cached_property
     def true_probability(self) -> Floats:
         assert self.probabilities is not None
-        own = np.take_along_axis(self.probabilities, self.truth[:, None], axis=1)[:, 0]
+        own = self.probabilities[np.arange(len(self)), self.truth]
         return own.astype(np.float64, copy=False)
 
     def weigh(self, values: Array) -> Array:
@@ -95,8 +97,10 @@ def row_brier(rows: Predictions) -> Floats:
     assert rows.probabilities is not None
     if rows.n_classes == 2:
         first, second = rows.probabilities.T
-        own = rows.truth.astype(np.float64)
-        return np.asarray(((first - (1 - own)) ** 2 + (second - own) ** 2) / 2)
+        gaps: Floats = np.subtract(second, rows.truth, dtype=np.float64)
+        if rows.scores is not None and rows.scores.ndim == 1:  # The two gaps are then the same.
+            return np.square(gaps, out=gaps)
+        return np.asarray((gaps**2 + np.subtract(first, 1 - rows.truth, dtype=np.float64) ** 2) / 2)
     distances = np.empty(len(rows))
     for block in score_blocks(rows.probabilities):
         gaps = rows.probabilities[block].astype(np.float64)

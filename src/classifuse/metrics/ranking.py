@@ -1,16 +1,16 @@
 """One sort-and-count of a class against the rest, behind every curve and area."""
 
-from functools import cached_property
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
 
 from classifuse.arrays import Array, Bools, Floats, Ints
+from classifuse.metrics.sorting import cached_blocks, places, sorted_rows, sorted_scores
 from classifuse.metrics.undefined import ratio
-from classifuse.parallel import map_threads, row_blocks
+from classifuse.parallel import map_threads
 
 _THREADED_ROWS = 2**17
-_SEARCH_ROWS = 2**12
 
 
 class Side:
@@ -23,45 +23,31 @@ class Side:
 
     def __init__(self, scores: Floats, rows: Ints | None, weights: Floats | None) -> None:
         self.scores, self.rows, self.weights = scores, rows, weights
+        if weights is not None:
+            self._from: Floats = np.empty((*weights.shape[:-1], len(scores) + 1))
+            self._from[..., -1] = 0
+            np.cumsum(weights[..., ::-1], axis=-1, out=self._from[..., :-1][..., ::-1])
+        self.total = self.weight_from(0)
 
     @classmethod
     def sort(cls, scores: Floats, chosen: Bools, weights: Floats | None, keep_rows: bool) -> "Side":
         if weights is None and not keep_rows:
-            own, filled = np.empty(np.count_nonzero(chosen), dtype=scores.dtype), 0
-            for block in row_blocks(len(scores), 2**14):  # A block's indices stay in the cache.
-                picked = scores[block].compress(chosen[block])
-                own[filled : filled + len(picked)] = picked
-                filled += len(picked)
-            own.sort()
-            return cls(own, None, None)
-        rows = np.flatnonzero(chosen if weights is None else chosen & (weights > 0))
-        own = scores[rows]
-        order = own.argsort()
-        rows = rows.take(order)
-        return cls(own.take(order), rows, None if weights is None else weights.take(rows))
-
-    @cached_property
-    def _running(self) -> Floats:
-        assert self.weights is not None
-        running = np.zeros((*self.weights.shape[:-1], len(self.scores) + 1))
-        np.cumsum(self.weights[..., ::-1], axis=-1, out=running[..., 1:])
-        return running
+            return cls(sorted_scores(scores, chosen), None, None)
+        own, rows = sorted_rows(scores, chosen if weights is None else chosen & (weights > 0))
+        own_weights = None if weights is None else weights.take(rows)
+        kept = rows if keep_rows else None
+        del rows  # Its memory can then hold the running weights.
+        return cls(own, kept, own_weights)
 
     def weight_from(self, positions: Any) -> Array:
         """The weight of the rows from each position upward."""
-        rows = np.asarray(len(self.scores) - positions)
-        return rows if self.weights is None else self._running.take(rows, axis=-1)
+        if self.weights is None:
+            return np.asarray(len(self.scores) - positions)
+        return np.asarray(self._from.take(positions, axis=-1))
 
-    @property
-    def total(self) -> Array:
-        return self.weight_from(0)
-
-    def weigh(self, values: Array) -> Array:
+    def weigh(self, values: Array, part: slice = slice(None)) -> Array:
         """Each row's value times its weight."""
-        return values if self.weights is None else values * self.weights
-
-    def mean(self, values: Array) -> Floats:
-        return ratio(self.weigh(values).sum(axis=-1), self.total)
+        return values if self.weights is None else values * self.weights[..., part]
 
     def resample(self, unit_weights: Floats, units: Ints) -> "Side":
         """The same order under (resamples, units) weights, given the unit of each input row."""
@@ -69,13 +55,46 @@ class Side:
         return Side(self.scores, self.rows, weights)
 
 
+class Places:
+    """Where a part of the positives stand in the order of scores, which no weight changes.
+
+    Attributes:
+        lower: For each, how many negatives score lower.
+    """
+
+    def __init__(self, positives: Side, negatives: Side, part: slice, n_jobs: int | None) -> None:
+        self._positives, self._negatives = positives.scores, negatives.scores
+        self.part, self._scores, self._n_jobs = part, positives.scores[part], n_jobs
+        self.lower = places(self._scores, negatives.scores, "left", n_jobs)
+
+    def no_higher(self) -> Ints:
+        """For each, how many negatives score no higher."""
+        tied = (self._negatives.take(self.lower, mode="clip") == self._scores).nonzero()[0]
+        if not len(tied):
+            return self.lower
+        found = self.lower.copy()
+        found[tied] = places(self._scores.take(tied), self._negatives, "right", self._n_jobs)
+        return found
+
+    def tie_starts(self) -> Ints:
+        """For each, how many positives score lower."""
+        starts = np.arange(self.part.start, self.part.stop)
+        starts[0] = self._positives.searchsorted(self._scores[0])
+        rises = self._scores[1:] != self._scores[:-1]
+        if np.count_nonzero(rises) < len(rises):
+            starts[1:] *= rises
+            np.maximum.accumulate(starts, out=starts)
+        return starts
+
+
 class Ranking:
     """The scores of one class's rows and of the rest, each sorted once."""
 
-    def __init__(self, positives: Side, negatives: Side, places: tuple[Ints, Ints]) -> None:
+    def __init__(
+        self, positives: Side, negatives: Side, kept: Places | None, n_jobs: int | None
+    ) -> None:
         self.positives, self.negatives = positives, negatives
-        # For each positive, how many negatives score lower, and how many no higher.
-        self.lower, self.no_higher = places
+        self._kept, self._n_jobs = kept, n_jobs
 
     @classmethod
     def sort(
@@ -87,17 +106,20 @@ class Ranking:
         keep_rows: bool = False,
         n_jobs: int | None = None,
     ) -> "Ranking":
+        """Slopes and resamples need `keep_rows`, which keeps the positives' places too."""
         n_jobs = n_jobs if len(scores) >= _THREADED_ROWS else 1
         positives, negatives = map_threads(
             lambda chosen: Side.sort(scores, chosen, weights, keep_rows),
             [is_positive, ~is_positive],
             n_jobs,
         )
-        return cls(positives, negatives, _places(positives.scores, negatives.scores, n_jobs))
+        whole = slice(0, len(positives.scores))
+        kept = Places(positives, negatives, whole, n_jobs) if keep_rows else None
+        return cls(positives, negatives, kept, n_jobs)
 
     def resample(self, unit_weights: Floats, units: Ints) -> "Ranking":
         sides = (side.resample(unit_weights, units) for side in (self.positives, self.negatives))
-        return Ranking(next(sides), next(sides), (self.lower, self.no_higher))
+        return Ranking(next(sides), next(sides), self._kept, self._n_jobs)
 
     @property
     def defined(self) -> bool:
@@ -114,93 +136,87 @@ class Ranking:
         """TP and FP when scores at or above each threshold are called positive."""
         rising = thresholds[::-1].astype(self.positives.scores.dtype)
         tp, fp = (
-            side.weight_from(_places(rising, side.scores, None)[0])[::-1]
+            side.weight_from(places(rising, side.scores, "left", self._n_jobs))[::-1]
             for side in (self.positives, self.negatives)
         )
         return tp, fp
 
     def auc(self) -> Floats:
         """The chance that a positive outscores a negative, with ties counting half."""
-        positives, negatives = self.positives, self.negatives
-        if negatives.weights is None:  # Places are then weights, so no array need be made.
-            twice_won = self.lower.sum(dtype=np.int64) + self.no_higher.sum(dtype=np.int64)
-            return ratio(twice_won, 2.0 * positives.total * negatives.total)
-        return 1 - ratio(positives.mean(self._twice_outscoring()), 2 * negatives.total)
+        lost = self._sum(lambda order: self._twice_outscoring(order.lower, order.no_higher()))
+        pairs = 2.0 * self.positives.total * self.negatives.total
+        return ratio(np.maximum(pairs - lost, 0), pairs)
 
     def average_precision(self) -> Floats:
         """The mean, over positives, of the precision at each one's own score."""
-        tp, called = self._called
-        precision = self.positives.mean(tp / called)
-        return np.where(self.negatives.total > 0, precision, np.nan)
+        total = self._sum(lambda order: np.divide(*self._called(order)))
+        return ratio(total, self.positives.total * (self.negatives.total > 0))
 
-    def auc_slopes(self) -> tuple[Floats, Floats]:
+    def auc_slopes(self, auc: float) -> tuple[Floats, Floats]:
         """The derivative of AUC by each positive's and each negative's weight.
 
         These are DeLong's (1988) placement values, centred and scaled.
         """
-        auc, n_positive, n_negative = self.auc(), self.positives.total, self.negatives.total
-        of_positives = 1 - self._twice_outscoring() / (2 * n_negative)
-        half = self.positives.weigh(np.full(len(self.lower), 0.5 / n_positive))
-        of_negatives = 1 - self._passed(self.lower, half) - self._passed(self.no_higher, half)
-        return (of_positives - auc) / n_positive, (of_negatives - auc) / n_negative
+        assert self._kept is not None
+        n_positive, n_negative = self.positives.total, self.negatives.total
+        lower, no_higher = self._kept.lower, self._kept.no_higher()
+        of_positives = self._twice_outscoring(lower, no_higher) / (-2 * n_negative)
+        of_positives += 1 - auc
+        of_positives /= n_positive
+        halves = self.positives.weight_from(np.arange(len(lower) + 1)) / n_positive
+        halves -= auc
+        halves /= 2 * n_negative
+        of_negatives = self._for_negatives(halves, lower)
+        of_negatives += (
+            of_negatives if no_higher is lower else self._for_negatives(halves, no_higher)
+        )
+        return of_positives, of_negatives
 
-    def average_precision_slopes(self) -> tuple[Floats, Floats]:
+    def average_precision_slopes(self, average: float) -> tuple[Floats, Floats]:
         """The same for average precision. A row moves the precision at each score up to its own."""
-        positives = self.positives
-        tp, called = self._called
-        precision = tp / called
-        raises = np.bincount(self._tie_starts, positives.weigh((1 - precision) / called), len(tp))
-        of_positives = precision - self.average_precision() + raises.cumsum()
-        of_negatives = -self._passed(self.lower, positives.weigh(precision / called))
-        return of_positives / positives.total, of_negatives / positives.total
+        assert self._kept is not None
+        positives, order = self.positives, self._kept
+        tp, called = self._called(order)
+        precision, pulls = tp / called, positives.weigh(1 / positives.total / called)
+        del tp, called
+        lowered = np.zeros(len(pulls) + 1)
+        pulls += np.multiply(-precision, pulls, out=lowered[1:])
+        of_negatives = self._for_negatives(lowered.cumsum(out=lowered), order.lower)
+        of_positives = np.bincount(order.tie_starts(), pulls, len(pulls)).cumsum(out=pulls)
+        of_positives += (precision - average) / positives.total
+        return of_positives, of_negatives
 
-    def _twice_outscoring(self) -> Array:
-        negatives = self.negatives
-        return np.asarray(negatives.weight_from(self.lower) + negatives.weight_from(self.no_higher))
+    def _sum(self, figure: Callable[[Places], Array]) -> Array:
+        """The weighted sum over the positives of a figure of their places."""
 
-    def _passed(self, places: Ints, values: Floats) -> Floats:
-        """For each negative, the sum of the values of the positives placed at or before it."""
-        return np.bincount(places, values, len(self.negatives.scores) + 1)[:-1].cumsum(dtype=float)
+        def of_part(part: slice) -> Array:
+            order = self._kept or Places(self.positives, self.negatives, part, 1)
+            return np.asarray(self.positives.weigh(figure(order), part).sum(axis=-1))
 
-    @cached_property
-    def _tie_starts(self) -> Ints:
-        scores = self.positives.scores
-        starts = np.arange(len(scores))
-        tied = np.flatnonzero(scores[1:] == scores[:-1]) + 1
-        opens_run = np.diff(tied, prepend=-1) > 1
-        starts[tied] = np.maximum.accumulate(tied * opens_run) - 1
-        return starts
+        if not self.defined:
+            return np.zeros_like(self.positives.total)
+        parts = [self._kept.part] if self._kept else cached_blocks(len(self.positives.scores))
+        total, *others = map_threads(of_part, parts, self._n_jobs)
+        return sum(others, total)
 
-    @cached_property
-    def _called(self) -> tuple[Array, Array]:
+    def _twice_outscoring(self, lower: Ints, no_higher: Ints) -> Floats:
+        twice = self.negatives.weight_from(lower).astype(np.float64, copy=False)
+        twice += twice if no_higher is lower else self.negatives.weight_from(no_higher)
+        return twice
+
+    def _for_negatives(self, steps: Floats, positives_at: Ints) -> Floats:
+        """For each negative, `steps[k]`, where k positives are placed at or before it."""
+        lengths = np.concatenate([positives_at, [len(self.negatives.scores)]])
+        lengths[1:] -= positives_at
+        return steps.repeat(lengths)
+
+    def _called(self, order: Places) -> tuple[Array, Array]:
         """TP and TP + FP at each positive's score."""
-        tp = self.positives.weight_from(self._tie_starts)
-        called = tp + self.negatives.weight_from(self.lower)
+        tp = self.positives.weight_from(order.tie_starts())
+        called = tp + self.negatives.weight_from(order.lower)
         if called.ndim > 1:
             called[called == 0] = 1  # Only at rows that the resample left out.
         return tp, called
-
-
-def _places(queries: Floats, among: Floats, n_jobs: int | None) -> tuple[Ints, Ints]:
-    """Search sorted queries from the left and from the right, within stretches that stay cached."""
-    narrow = len(among) < 2**30  # Then even the sum of two places fits 32 bits.
-    lower, no_higher = np.empty((2, len(queries)), dtype=np.int32 if narrow else np.int64)
-
-    def search(task: slice) -> None:
-        for start in range(task.start, task.stop, _SEARCH_ROWS):
-            rows = slice(start, min(start + _SEARCH_ROWS, task.stop))
-            block = queries[rows]
-            first = among.searchsorted(block[0])
-            stretch = among[first : among.searchsorted(block[-1], side="right")]
-            found = stretch.searchsorted(block)
-            lower[rows] = found + first
-            if len(stretch):
-                tied = np.flatnonzero(stretch.take(found, mode="clip") == block)
-                found[tied] = stretch.searchsorted(block[tied], side="right")
-            no_higher[rows] = found + first
-
-    map_threads(search, row_blocks(len(queries), _THREADED_ROWS), n_jobs)
-    return lower, no_higher
 
 
 def _distinct(rising: Floats) -> Floats:

@@ -205,7 +205,7 @@ def _as_labels(
         return slots
     if _fractions_outside(seen, known):
         return None
-    unknown = (match_labels(seen, known) < 0).sum()
+    unknown = (match_labels(seen[: len(known) + 3], known) < 0).sum()  # Three settle it.
     if len(known) > 2 or not unknown:
         return slots
     # Whole numbers beside two classes are either further classes, or a score such as a rating.

@@ -27,6 +27,7 @@ _ROUNDING = 0.005  # Of a probability written with two decimals.
 _MOST_ROUNDING = 0.15
 _FLOAT_NOISE = 1e-6
 _BLOCK_CELLS = 2**16
+_SHORT_ROW = 64
 
 
 class Scores(NamedTuple):
@@ -57,8 +58,9 @@ class Scores(NamedTuple):
         if kind != "logits":
             return to_probabilities(values, kind)
         if values.shape[1] == 2 and positive is not None:
-            below_top = _below_top(values.astype(np.float64))
-            return below_top[:, positive] - below_top[:, 1 - positive]
+            own, other = values[:, positive], values[:, 1 - positive]
+            odds = np.zeros(len(values))  # Even, also where both are infinite.
+            return np.subtract(own, other, out=odds, where=own != other, dtype=np.float64)
         return log_odds(values)
 
     def probabilities(self, kind: Kind) -> Floats | None:
@@ -98,7 +100,7 @@ def check_scores(
     declared = classes is not None
     seen, codes = code_slots(truth, truth.used(), classes, name="y_true")
     known = seen
-    if not declared and values[0].size <= 2 and len(names or ()) < 2:
+    if not declared and math.prod(values.shape[1:]) <= 2 and len(names or ()) < 2:
         known = with_other_class(known, positive)
     if names is not None and not declared and len(names) > len(known):
         known = classes_of_columns(names, known)
@@ -130,7 +132,7 @@ def check_scores(
 
 def unscored_rows(values: Floats) -> Bools | None:
     """The rows that hold a NaN, or None if there are none."""
-    if not np.isnan(values.min()):
+    if not math.isnan(values.min()):
         return None
     return np.asarray(np.isnan(values).reshape(len(values), -1).any(axis=1))
 
@@ -149,7 +151,8 @@ def infer_kind(values: Floats) -> Kind:
     if values.ndim == 1:
         return "probabilities"
     slack = sum_tolerance(values.shape[1])
-    return "probabilities" if np.abs(_row_sums(values) - 1).max() <= slack else "supports"
+    gaps = (np.abs(_row_sums(values[rows]) - 1).max() for rows in score_blocks(values))
+    return "probabilities" if all(gap <= slack for gap in gaps) else "supports"
 
 
 def check_kind(values: Floats, kind: str | None) -> Kind:
@@ -177,7 +180,8 @@ def _second_look(values: Floats, found: Kind) -> Kind:
     if values.ndim == 1:
         # Logits of a rare class and log probabilities look alike, but rank alike too.
         return "supports" if found == "logits" and values.max() <= 0 else found
-    if found == "supports" and values.max() > 1 + _FLOAT_NOISE and not values.min(axis=1).any():
+    lacks_zero = (values[rows].min(axis=1).any() for rows in score_blocks(values))
+    if found == "supports" and values.max() > 1 + _FLOAT_NOISE and not any(lacks_zero):
         # Logits against a class held at zero. Votes and percentages have a common total instead.
         sums = _row_sums(values)
         voted = sums[sums > 0]
@@ -195,8 +199,10 @@ def to_probabilities(values: Floats, kind: Kind) -> Floats:
     def convert(rows: slice) -> None:
         block = values[rows].astype(np.float64)
         block = np.exp(_below_top(block)) if kind == "logits" else np.maximum(block, 0)
-        block[_row_sums(block) == 0] = 1  # No support for any class favours none.
-        np.divide(block, _row_sums(block)[:, None], out=probabilities[rows])
+        sums = _row_sums(block)
+        empty = sums == 0  # No support for any class favours none.
+        block[empty], sums[empty] = 1, block.shape[1]
+        np.divide(block, sums[:, None], out=probabilities[rows])
 
     map_threads(convert, score_blocks(values))
     return probabilities
@@ -214,7 +220,7 @@ def log_odds(logits: Floats) -> Floats:
         rest[top] = 1  # It may have rounded to zero, so it is worked out apart.
         odds[rows] = block - np.log(rest)
         block[top] = -np.inf
-        runner_up = block.max(axis=1)
+        runner_up = _row_tops(block)
         odds[rows][top] = -runner_up - np.log(_row_sums(np.exp(_below_top(block))))
 
     map_threads(convert, score_blocks(logits))
@@ -231,10 +237,17 @@ def _row_sums(values: Floats) -> Floats:
     return sums
 
 
+def _row_tops(values: Floats) -> Floats:
+    # NumPy takes long over each row, however short, but is quick down whole columns.
+    across = np.asfortranarray(values) if values.shape[1] <= _SHORT_ROW else values
+    return np.asarray(across.max(axis=1))
+
+
 def _below_top(logits: Floats) -> Floats:
-    top = logits.max(axis=1, keepdims=True)
-    shifted = np.zeros_like(logits)
-    np.subtract(logits, top, out=shifted, where=top != -np.inf)
+    top = _row_tops(logits)
+    hopeless = top == -np.inf  # No class has any chance, which favours none.
+    shifted = logits - np.where(hopeless, 0, top)[:, None]
+    shifted[hopeless] = 0
     return shifted
 
 

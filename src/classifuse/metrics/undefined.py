@@ -1,5 +1,6 @@
 """Figures that have no value: NaN, never 0."""
 
+import math
 from typing import Any, Self
 
 import numpy as np
@@ -27,13 +28,15 @@ class Undefined(float):
 
 def or_undefined(value: Any, reason: str) -> float:
     """The value as a float, or the reason where it is NaN."""
-    return Undefined(reason) if np.isnan(value) else float(value)
+    return Undefined(reason) if math.isnan(value) else float(value)
 
 
 def ratio(numerator: ArrayLike, denominator: ArrayLike) -> Floats:
     """Divide, with NaN where there is nothing to divide by."""
     below = np.asarray(denominator, dtype=np.float64)
-    return np.asarray(np.asarray(numerator) / np.where(below > 0, below, np.nan))
+    if not below.ndim and float(below) > 0:  # A single figure is spared two slow calls.
+        return np.asarray(np.divide(numerator, below))
+    return np.asarray(np.divide(numerator, np.where(below > 0, below, np.nan)))
 
 
 def defined_mean(values: Floats, weights: ArrayLike = 1.0) -> Floats:
