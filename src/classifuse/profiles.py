@@ -79,8 +79,9 @@ class Profiles:
 
     def __getitem__(self, rows: slice | Array) -> Self:
         """The profiles of some rows."""
-        columns: dict[str, Any] = {name: old[rows] for name, old in self._row_columns().items()}
-        return replace(self, values=self.values[rows], **columns)
+        arrays = {"values": self.values, **self._row_columns()}
+        taken: dict[str, Any] = {name: _take(old, rows) for name, old in arrays.items()}
+        return replace(self, **taken)
 
     def keep_members(self, positions: list[int]) -> Self:
         """The profiles of the members at these positions."""
@@ -98,3 +99,9 @@ class Profiles:
     def _row_columns(self) -> dict[str, Array]:
         columns = {name: getattr(self, name) for name in _ROW_FIELDS}
         return {name: np.asarray(column) for name, column in columns.items() if column is not None}
+
+
+def _take(array: Array, rows: slice | Array) -> Array:
+    """`take` copies short rows several times faster than indexing, if they are contiguous."""
+    numbered = isinstance(rows, np.ndarray) and rows.dtype.kind == "i"
+    return array.take(rows, axis=0) if numbered and array.flags.c_contiguous else array[rows]

@@ -119,6 +119,15 @@ def test_in_sample_and_duplicate_members_are_named(pool):
     assert "'c', 'd' are duplicates" in copies
 
 
+def test_members_that_differ_only_on_the_last_row_are_not_duplicates():
+    rng = np.random.default_rng(0)
+    y = rng.integers(2, size=400_000)
+    values = np.eye(2, dtype=np.float32)[y ^ (rng.random(len(y)) < 0.1)][:, None].repeat(3, axis=1)
+    values[-1, 1] = 0.5
+    (copies,) = cf.compare(values, y, ["mean"]).warnings
+    assert "'member1', 'member3' are duplicates" in copies
+
+
 def test_a_member_with_gaps_is_scored_on_its_own_rows(pool):
     wrong = pool.values[100:, 0].argmax(axis=1) != pool.y[100:]
     pool.values[:100, 0] = np.nan

@@ -13,7 +13,7 @@ from classifuse.fusion.abstention import error_curve
 from classifuse.fusion.base import Fuser
 from classifuse.fusion.inputs import check_features
 from classifuse.metrics import Predictions, score
-from classifuse.parallel import Progress, one_native_thread
+from classifuse.parallel import Progress, map_threads, one_native_thread
 from classifuse.profiles import Profiles
 from classifuse.resampling import CV
 from classifuse.stats.resamples import check_resamples
@@ -87,12 +87,13 @@ def compare(
     if any(fuser.learns for fuser in settings.fusers.values()):
         require_two_classes(splits, np.asarray(pool.y), codes)
 
-    # Ids are of no use to a fuser, and slicing them for every fold takes time.
-    contest = Contest(replace(pool, ids=None), table, splits, max_members, random_state, n_jobs)
+    # These columns are of no use to a fuser, and slicing them for every fold takes time.
+    needed = replace(pool, ids=None, folds=None, repeats=None)
+    contest = Contest(needed, table, splits, max_members, random_state, n_jobs)
     truth = _truth(pool, codes, contest.rows, settings)
     scorer = Scorer(settings.metric, truth, contest.units, confidence, n_resamples, random_state)
     with one_native_thread():
-        members = score_members(pool, contest.rows, scorer)
+        members = score_members(pool, contest.rows, scorer, n_jobs)
         scored, finalists = _score_methods(contest, settings.fusers, scorer, progress)
         selection = select({name: it.scores for name, it in scored.items()}, confidence)
         mean = None if max_members or isinstance(methods, Mapping) else scored.get("mean")
@@ -215,16 +216,16 @@ def _contributions(model: Fuser, members: tuple[str, ...]) -> dict[str, float]:
 def _drop_losses(
     contest: Contest, fitted: list[Fuser], codes: Ints, settings: Settings, sign: int
 ) -> dict[str, dict[str, float]]:
-    rows, answers = contest.without_each_member(fitted)
-    truth = _truth(contest.profiles, codes, rows, settings)
+    rows, without = contest.withholding(fitted)
+    truth, members = _truth(contest.profiles, codes, rows, settings), contest.profiles.members
 
-    def losses(given: Answers) -> Floats:
-        predictions = replace(truth, **given._asdict())
+    def losses(withheld: int | None) -> Floats:
+        predictions = replace(truth, **without(withheld)._asdict())
         chosen = -sign * score(settings.metric, predictions)
         return np.array([chosen, score("log_loss", predictions)])
 
-    with_all = losses(next(answers))
+    with_all, *others = map_threads(losses, [None, *range(len(members))], contest.n_jobs)
     return {
-        name: dict(zip(("score", "log_loss"), (losses(given) - with_all).tolist(), strict=True))
-        for name, given in zip(contest.profiles.members, answers, strict=True)
+        name: dict(zip(("score", "log_loss"), (found - with_all).tolist(), strict=True))
+        for name, found in zip(members, others, strict=True)
     }

@@ -1,7 +1,7 @@
 """Cross-validating fusers on shared folds."""
 
 import time
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from itertools import count
@@ -89,7 +89,7 @@ class Contest:
 
         def answer(block: tuple[int, Ints]) -> None:
             fold, places = block
-            rows = self._take(self.rows[places])
+            rows = self._unlabelled(self.rows[places])
             predicted[places], probabilities[places] = decide(fitted[fold], *rows)
 
         map_threads(answer, self._blocks, self.n_jobs)
@@ -102,15 +102,15 @@ class Contest:
         model.set_params(n_jobs=fuser.n_jobs)  # This machine's cores say nothing of the next one's.
         return model
 
-    def without_each_member(self, fitted: Sequence[Fuser]) -> tuple[Ints, Iterator[Answers]]:
-        """Some tested rows; then the answers there with no member, and each in turn, withheld."""
+    def withholding(self, fitted: Sequence[Fuser]) -> tuple[Ints, Callable[[int | None], Answers]]:
+        """Some tested rows, and what gives the answers there with one member, or none, withheld."""
         n_members, n_classes = self.profiles.shape[1:]
         wanted = max(_FEWEST_WITHHELD_ROWS, _WITHHELD_CELLS // (n_members**2 * n_classes))
         rng = np.random.default_rng(self.random_state)
         tests = [rng.permutation(s.test)[: max(1, wanted // len(self.splits))] for s in self.splits]
-        parts = [self._take(rows) for rows in tests]
+        parts = [self._unlabelled(rows) for rows in tests]
 
-        def withholding(member: int | None) -> Answers:
+        def without(member: int | None) -> Answers:
             answers = []
             for fuser, (profiles, features) in zip(fitted, parts, strict=True):
                 values = profiles.values.copy()
@@ -119,7 +119,7 @@ class Contest:
                 answers.append(decide(fuser, replace(profiles, values=values), features))
             return Answers(*map(np.concatenate, zip(*answers, strict=True)))
 
-        return np.concatenate(tests), map(withholding, [None, *range(n_members)])
+        return np.concatenate(tests), without
 
     @cached_property
     def _blocks(self) -> list[tuple[int, Ints]]:
@@ -133,7 +133,7 @@ class Contest:
     @cached_property
     def _kept_by_fold(self) -> list[list[int] | None]:
         """Members are chosen anew in each fold, or the choice would have seen the scored rows."""
-        return [self._kept(split.train) for split in self.splits]
+        return map_threads(lambda split: self._kept(split.train), self.splits, self.n_jobs)
 
     def _fit_folds(
         self, fusers: Mapping[str, Fuser], some: slice
@@ -153,6 +153,11 @@ class Contest:
         profiles = self.profiles[rows]
         features = None if self.features is None else self.features[rows]
         return Rows(profiles if members is None else profiles.keep_members(members), features)
+
+    def _unlabelled(self, rows: Ints) -> Rows:
+        """Only what predicting needs: text labels can take more room than the supports."""
+        bare = Profiles(self.profiles.values, self.profiles.members, self.profiles.classes)
+        return Rows(bare[rows], None if self.features is None else self.features[rows])
 
     def _copy(self, fuser: Fuser, n_jobs: int | None) -> Fuser:
         copy: Fuser = seeded_copy(fuser, self.random_state).set_params(n_jobs=n_jobs)

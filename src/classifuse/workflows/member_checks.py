@@ -6,6 +6,7 @@ import numpy as np
 
 from classifuse.arrays import Bools, Floats
 from classifuse.errors import listing
+from classifuse.parallel import row_blocks
 from classifuse.profiles import Profiles
 
 LOOK_IN_SAMPLE = (
@@ -17,6 +18,8 @@ _SURPRISING_ERRORS = 10  # So many expected errors do not go missing by chance.
 _SURPRISING_FACTOR = 5
 _ROWS_TOO_MANY_TO_ACE = 200
 _SAME = 1e-6
+_FEWEST_SAMPLED_ROWS, _SAMPLED_CELLS = 64, 2**20
+_CELLS_COMPARED_AT_ONCE = 2**13
 
 
 def in_sample_warnings(
@@ -44,7 +47,8 @@ def in_sample_warnings(
 def duplicate_warnings(profiles: Profiles) -> list[str]:
     """Name members whose supports are the same on every row."""
     values = profiles.values
-    sample = np.nan_to_num(values[:: max(1, len(values) // 64)], nan=-1)
+    step = max(1, min(len(values) // _FEWEST_SAMPLED_ROWS, values.size // _SAMPLED_CELLS))
+    sample = np.nan_to_num(values[::step], nan=-1)
     fingerprints = np.einsum(
         "rmc,rc->m", sample, np.random.default_rng(0).random(sample[:, 0].shape)
     )
@@ -54,7 +58,7 @@ def duplicate_warnings(profiles: Profiles) -> list[str]:
         alike = abs(fingerprints[a] - fingerprints[b]) <= _SAME * sample[:, 0].size
         if not alike or {a, b} & taken:
             continue
-        if np.allclose(values[:, a], values[:, b], rtol=0, atol=_SAME, equal_nan=True):
+        if _are_same(values[:, a], values[:, b]):
             copies.setdefault(a, [a]).append(b)
             taken.add(b)
     return [
@@ -62,3 +66,9 @@ def duplicate_warnings(profiles: Profiles) -> list[str]:
         "same predictions, so the fixed rules count that opinion more than once."
         for same in copies.values()
     ]
+
+
+def _are_same(first: Floats, second: Floats) -> bool:
+    """Stops at the first difference: good members' labels often agree on a whole sample."""
+    blocks = row_blocks(len(first), max(1, _CELLS_COMPARED_AT_ONCE // first.shape[1]))
+    return all(np.allclose(first[it], second[it], 0, _SAME, equal_nan=True) for it in blocks)

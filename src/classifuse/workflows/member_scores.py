@@ -11,11 +11,12 @@ from classifuse.fusion.oracle import own_votes
 from classifuse.metrics import Predictions
 from classifuse.metrics.diversity import pairwise_diversity
 from classifuse.metrics.scores import infer_kind, to_probabilities
+from classifuse.parallel import map_threads
 from classifuse.profiles import Profiles
 from classifuse.stats.selection import HalfScores
 from classifuse.workflows.comparison import Standing
 from classifuse.workflows.member_checks import duplicate_warnings, in_sample_warnings
-from classifuse.workflows.scoring import Answers, Scorer
+from classifuse.workflows.scoring import Answers, Scored, Scorer
 
 
 class MemberScores(NamedTuple):
@@ -29,21 +30,24 @@ class MemberScores(NamedTuple):
     notes: list[str]
 
 
-def score_members(pool: Profiles, rows: Ints, scorer: Scorer) -> MemberScores:
+def score_members(pool: Profiles, rows: Ints, scorer: Scorer, n_jobs: int | None) -> MemberScores:
     """Score each member on these rows."""
-    votes = own_votes(pool.values)[rows]
+    votes = own_votes(pool.values).take(rows, axis=0)
     present, correct = votes >= 0, votes == scorer.truth.truth[:, None]
 
     def answers_of(name: str) -> Answers:
         position = pool.members.index(name)
         return _member_answers(pool, position, rows, votes[:, position])
 
-    standings, baselines, expected_errors = {}, {}, []
-    for name, has in zip(pool.members, present.T, strict=True):
+    def assess(name: str) -> tuple[Scored, float]:
         answers = answers_of(name)
-        standings[name], baselines[name] = scorer(answers, None if has.all() else has)
-        expected_errors.append(_expected_errors(answers))
-    standings = scorer.ranked(standings)
+        has = answers.predicted >= 0
+        return scorer(answers, None if has.all() else has), _expected_errors(answers)
+
+    scored, expected_errors = zip(*map_threads(assess, pool.members, n_jobs), strict=True)
+    by_name = dict(zip(pool.members, scored, strict=True))
+    standings = scorer.ranked({name: it.standing for name, it in by_name.items()})
+    baselines = {name: it.scores for name, it in by_name.items()}
 
     notes = []
     if gappy := [name for name, it in standings.items() if it.n_missing]:
@@ -85,7 +89,8 @@ def _expected_errors(answers: Answers) -> float:
     """How many errors a member expects of itself."""
     if answers.probabilities is None:
         return 0.0
-    return float((1 - answers.probabilities.max(axis=1))[answers.predicted >= 0].sum())
+    sureness = np.take_along_axis(answers.probabilities, answers.predicted[:, None], axis=1)[:, 0]
+    return float((1 - sureness)[answers.predicted >= 0].sum())
 
 
 def _filled(best_first: Iterable[Answers], truth: Predictions) -> Answers:

@@ -53,6 +53,8 @@ class Result(ABC):
 
 def _plain(value: Any) -> Any:
     if isinstance(value, np.ndarray | np.generic):
+        if value.dtype.kind in "biuf" and np.isfinite(value).all():
+            return value.tolist()  # A confusion matrix may have millions of cells.
         value = value.tolist()
     if isinstance(value, Mapping):
         return {str(key): _plain(item) for key, item in value.items()}
