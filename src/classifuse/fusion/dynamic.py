@@ -39,7 +39,7 @@ class DynamicSelection(NeighbourFuser):
 
     uses_features = True
     _rule: ClassVar[int]
-    _block_cells = 2**16  # Searching is slow beside reading, so small blocks share it more evenly.
+    _block_cells = 2**19  # Searching is slow beside reading, so small blocks share it more evenly.
 
     def __init__(
         self,
@@ -64,8 +64,9 @@ class DynamicSelection(NeighbourFuser):
         # Equal rows become one point, and hashes order the points, so row order decides nothing.
         if features is None:
             first, places = distinct_keys(Clustering(training, 0, self.n_jobs).keys)
-            points = values.take(first, axis=0).astype(np.float64)
+            points = values.take(first, axis=0)
             if present is not None:
+                points = points.astype(np.float64)
                 points = np.where(np.isnan(points), np.nanmean(points, 1, keepdims=True), points)
         else:
             self.feature_scales_ = self._scales(features)
@@ -83,7 +84,9 @@ class DynamicSelection(NeighbourFuser):
         blocks = [values[rows] for rows in cache_blocks(values)]
         votes = np.concatenate(map_threads(member_votes, blocks, self.n_jobs))
         weights = np.ones(len(votes)) if training.weights is None else training.weights
-        self.hits_, self.totals_ = np.zeros((len(first), self.n_members_)), np.zeros(len(first))
+        small = training.weights is None and self.counts_.max() < 256
+        self.hits_ = np.zeros((len(first), self.n_members_), np.uint8 if small else np.float64)
+        self.totals_ = np.zeros(len(first))
         neighbour_votes.record_hits(
             votes, training.codes, weights, places, self.hits_, self.totals_
         )
@@ -98,7 +101,7 @@ class DynamicSelection(NeighbourFuser):
         return scales
 
     def _make_search(self) -> NeighbourSearch:
-        return NeighbourSearch(self.points_)
+        return NeighbourSearch(self.points_, n_jobs=self.n_jobs)
 
     def _queries(self, batch: Batch) -> Floats:
         if self.feature_scales_ is None:

@@ -29,8 +29,8 @@ class _State:
             _require(np.isin(length, allowed), name)
         return found
 
-    def finite(self, name: str, *shape: _Length) -> Array:
-        found = self.array(name, *shape)
+    def finite(self, name: str, *shape: _Length, types: str = "fd") -> Array:
+        found = self.array(name, *shape, types=types)
         _require(np.isfinite(found).all(), name)
         return found
 
@@ -104,7 +104,7 @@ def check_state(name: str, model: Any) -> None:
                 width = len(state.finite("feature_scales_", "features"))
             _require(state.finite("points_", "points", width).size, "points_")
             state.array("counts_", "points", types="ilq")
-            state.finite("hits_", "points", members)
+            state.finite("hits_", "points", members, types="Bfd")
             state.finite("totals_", "points")
 
 

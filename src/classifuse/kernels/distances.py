@@ -10,8 +10,8 @@ import numpy as np
 from llvmlite import ir
 from numba import types
 
-from classifuse.arrays import Floats
-from classifuse.kernels.compile import kernel
+from classifuse.arrays import Array, Floats, Ints
+from classifuse.kernels.compile import REORDER, kernel, subkernel
 from classifuse.kernels.lanes import LANES, lanes, load, operation, padded, spread, store
 
 # A tile against a panel keeps eight vectors of sums in registers.
@@ -32,6 +32,12 @@ def smaller(builder: Any, value: Any, other: Any) -> Any:
     return builder.select(builder.fcmp_ordered("<", value, other), value, other)
 
 
+@operation(lanes)
+def if_less(builder: Any, value: Any, other: Any, then: Any, otherwise: Any) -> Any:
+    """`then` in the lanes where `value` is less than `other`, and `otherwise` in the rest."""
+    return builder.select(builder.fcmp_ordered("<", value, other), then, otherwise)
+
+
 @operation(types.int64)
 def not_above(builder: Any, value: Any, limit: Any) -> Any:
     """One bit for each lane, set unless the lane is above `limit`."""
@@ -50,58 +56,78 @@ def lowest_bit(builder: Any, bits: Any) -> Any:
     return builder.cttz(bits, ir.IntType(1)(0))
 
 
-def empty_panels(n_points: int, n_columns: int, fill: float = np.inf) -> Floats:
+def empty_panels(n_points: int, n_columns: int) -> Floats:
     """Room for points, PANEL side by side: line panel × columns + column holds a column of them."""
     panels = padded(-(-n_points // PANEL) * n_columns, PANEL)
-    panels.fill(fill)  # Spare lanes are never the nearest.
+    panels.fill(np.inf)  # Spare lanes are never the nearest.
     return panels
 
 
-@kernel(forceinline=True)
-def _add_square(sums: Any, value: float, lows: Any, highs: Any, boxes: bool) -> Any:
-    if not boxes:
-        left, right = lows[0] - value, lows[1] - value
-    else:
-        left = larger(larger(lows[0] - value, value - highs[0]), 0.0)
-        right = larger(larger(lows[1] - value, value - highs[1]), 0.0)
+@subkernel()
+def load_line(panels: Array, line: int) -> Any:
+    """One column of a panel's points, as two vectors."""
+    return load(panels, line, 0), load(panels, line, LANES)
+
+
+@subkernel()
+def _add_square(sums: Any, value: float, line: Any, gaps: bool) -> Any:
+    left, right = line[0] - value, line[1] - value
+    if gaps:
+        return sums[0] + larger(left * left, 0.0), sums[1] + larger(right * right, 0.0)
     return sums[0] + left * left, sums[1] + right * right
 
 
-@kernel(forceinline=True)
-def tile_distances(
-    rows: Floats, first: int, lows: Floats, highs: Floats, boxes: bool, panel: int
-) -> Any:
-    """The distances from the TILE rows from `first` on to a panel of `lows`, for `store_tile`.
+@subkernel()
+def tile_distances(rows: Floats, tile: Any, panels: Floats, panel: int, gaps: bool) -> Any:
+    """The distances from the TILE rows listed in `tile` to a panel, as two vectors for each.
 
-    With `boxes`, they are distances to the boxes from `lows` up to `highs`, and a NaN in a row
-    adds nothing.
+    With `gaps`, a NaN in a row adds nothing. Unsigned indices spare the checks for negative ones.
     """
     n_columns = rows.shape[1]
-    top = np.uint64(first)  # Unsigned indices spare the checks for negative ones.
-    second, third, fourth = top + np.uint64(1), top + np.uint64(2), top + np.uint64(3)
     a = b = c = d = (spread(0.0), spread(0.0))
     for column in range(n_columns):
-        line = panel * n_columns + column
-        low = (load(lows, line, 0), load(lows, line, LANES))
-        high = (load(highs, line, 0), load(highs, line, LANES))
-        a = _add_square(a, rows[top, column], low, high, boxes)
-        b = _add_square(b, rows[second, column], low, high, boxes)
-        c = _add_square(c, rows[third, column], low, high, boxes)
-        d = _add_square(d, rows[fourth, column], low, high, boxes)
+        line = load_line(panels, panel * n_columns + column)
+        a = _add_square(a, rows[np.uint64(tile[0]), column], line, gaps)
+        b = _add_square(b, rows[np.uint64(tile[1]), column], line, gaps)
+        c = _add_square(c, rows[np.uint64(tile[2]), column], line, gaps)
+        d = _add_square(d, rows[np.uint64(tile[3]), column], line, gaps)
     return a, b, c, d
 
 
-@kernel(forceinline=True)
-def store_tile(tile: Any, out: Floats, first: int, column: int) -> None:
-    """Write a tile to out[first : first + TILE, column : column + PANEL], unchecked."""
-    for row in range(TILE):
-        store(out, first + row, column, tile[row][0])
-        store(out, first + row, column + LANES, tile[row][1])
+@subkernel()
+def store_line(out: Floats, row: int, column: int, line: Any) -> None:
+    """Write two vectors to out[row, column : column + PANEL], unchecked."""
+    store(out, row, column, line[0])
+    store(out, row, column + LANES, line[1])
 
 
-@kernel(forceinline=True)
+@subkernel()
 def within(distances: Floats, row: int, column: int, limit: float) -> int:
     """One bit for each of PANEL distances from `column` on, set unless it is above `limit`."""
     left: int = not_above(load(distances, row, column), limit)
     right: int = not_above(load(distances, row, column + LANES), limit)
     return left | right << LANES
+
+
+@subkernel(forceinline=False, fastmath=REORDER)
+def centre_row(
+    values: Floats, row: int, centre: Floats, rough: Floats, slot: int
+) -> tuple[float, bool]:
+    """Copy a row less the centre to float32. Returns its squared norm, and whether it has gaps."""
+    norm, gaps = np.float32(0), np.float32(0)
+    for column in range(values.shape[1]):
+        value = np.float32(values[row, column] - centre[column])
+        rough[slot, column] = value
+        norm += value * value if value == value else np.float32(0)
+        gaps += np.float32(value != value)
+    return float(norm), bool(gaps > 0)
+
+
+@kernel()
+def pack_points(points: Floats, order: Ints, centre: Floats, panels: Floats) -> None:
+    """Write points less the centre to panels."""
+    n_columns = points.shape[1]
+    for lane in range(len(order)):
+        point, line = order[lane], lane // PANEL * n_columns
+        for column in range(n_columns):
+            panels[np.uint64(line + column), lane % PANEL] = points[point, column] - centre[column]

@@ -4,7 +4,7 @@ import numpy as np
 
 from classifuse.arrays import Array, Floats, Ints
 from classifuse.kernels.compile import REORDER, kernel
-from classifuse.kernels.distances import PANEL, TILE, store_tile, tile_distances
+from classifuse.kernels.distances import PANEL, TILE, store_line, tile_distances
 
 
 @kernel()
@@ -81,7 +81,10 @@ def assign(points: Floats, panels: Floats, n_centres: int, labels: Ints, squares
     tile = np.empty((TILE, PANEL), np.float32)
     for first in range(0, len(labels), TILE):
         for panel in range(-(-n_centres // PANEL)):
-            store_tile(tile_distances(points, first, panels, panels, False, panel), tile, 0, 0)
+            rows = (first, first + 1, first + 2, first + 3)
+            sums = tile_distances(points, rows, panels, panel, False)
+            for row in range(TILE):
+                store_line(tile, row, 0, sums[row])
             for index in range(first, min(first + TILE, len(labels))):
                 # Distances are not negative, so their bits sort as they do. Taking the least of
                 # (bits, lane) needs no branch.

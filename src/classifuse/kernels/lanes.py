@@ -17,8 +17,8 @@ from numba.extending import intrinsic, models, overload, register_model
 from classifuse.arrays import Floats
 
 LANES = 16
-_FLOATS = ir.VectorType(ir.FloatType(), LANES)
-_INTEGERS = ir.VectorType(ir.IntType(32), LANES)
+FLOATS = ir.VectorType(ir.FloatType(), LANES)
+INTEGERS = ir.VectorType(ir.IntType(32), LANES)
 
 
 class _LanesType(types.Type):
@@ -26,7 +26,7 @@ class _LanesType(types.Type):
 
 
 lanes = _LanesType("Lanes")
-register_model(_LanesType)(lambda manager, kind: models.PrimitiveModel(manager, kind, _FLOATS))
+register_model(_LanesType)(lambda manager, kind: models.PrimitiveModel(manager, kind, FLOATS))
 
 
 def padded(rows: int, columns: int) -> Floats:
@@ -63,14 +63,14 @@ def _convert(context: Any, builder: Any, kind: Any, value: Any) -> Any:
         return context.make_array(kind)(context, builder, value)
     if isinstance(kind, types.Float):
         single = context.cast(builder, value, kind, types.float32)
-        first = builder.insert_element(_FLOATS(ir.Undefined), single, ir.IntType(32)(0))
-        return builder.shuffle_vector(first, first, _INTEGERS(None))
+        first = builder.insert_element(FLOATS(ir.Undefined), single, ir.IntType(32)(0))
+        return builder.shuffle_vector(first, first, INTEGERS(None))
     return value
 
 
 def _address(builder: Any, matrix: Any, row: Any, column: Any) -> Any:
     offset = builder.add(builder.mul(row, builder.extract_value(matrix.shape, 1)), column)
-    return builder.bitcast(builder.gep(matrix.data, [offset]), _FLOATS.as_pointer())
+    return builder.bitcast(builder.gep(matrix.data, [offset]), FLOATS.as_pointer())
 
 
 @operation(lanes)
@@ -85,6 +85,15 @@ def store(builder: Any, matrix: Any, row: Any, column: Any, value: Any) -> None:
     builder.store(value, _address(builder, matrix, row, column), align=4)
 
 
+@operation(types.void)
+def prefetch(builder: Any, matrix: Any, row: Any, column: Any) -> None:
+    """Ask for matrix[row, column] to be cached. It may lie outside the matrix."""
+    address, number = _address(builder, matrix, row, column), ir.IntType(32)
+    signature = ir.FunctionType(ir.VoidType(), [address.type, number, number, number])
+    function = cgutils.get_or_insert_function(builder.module, signature, "llvm.prefetch.p0")
+    builder.call(function, [address, number(0), number(2), number(1)])  # Read, second level, data.
+
+
 @operation(lanes)
 def spread(_builder: Any, number: Any) -> Any:
     """One float in every lane."""
@@ -95,7 +104,7 @@ def spread(_builder: Any, number: Any) -> Any:
 def total(builder: Any, value: Any) -> Any:
     """The sum of the lanes."""
     for half in (8, 4, 2, 1):
-        partners = _INTEGERS([lane ^ half for lane in range(LANES)])
+        partners = INTEGERS([lane ^ half for lane in range(LANES)])
         value = builder.fadd(value, builder.shuffle_vector(value, value, partners))
     return builder.extract_element(value, ir.IntType(32)(0))
 
@@ -108,7 +117,7 @@ def clip(builder: Any, value: Any, low: Any, high: Any) -> Any:
 
 @operation(lanes)
 def nearest_whole(builder: Any, value: Any) -> Any:
-    signature = ir.FunctionType(_FLOATS, [_FLOATS])
+    signature = ir.FunctionType(FLOATS, [FLOATS])
     rint = cgutils.get_or_insert_function(builder.module, signature, f"llvm.rint.v{LANES}f32")
     return builder.call(rint, [value])
 
@@ -116,8 +125,8 @@ def nearest_whole(builder: Any, value: Any) -> Any:
 @operation(lanes)
 def power_of_two(builder: Any, whole: Any) -> Any:
     """2 ** whole, written straight into the exponent bits."""
-    exponent = builder.add(builder.fptosi(whole, _INTEGERS), _INTEGERS([127] * LANES))
-    return builder.bitcast(builder.shl(exponent, _INTEGERS([23] * LANES)), _FLOATS)
+    exponent = builder.add(builder.fptosi(whole, INTEGERS), INTEGERS([127] * LANES))
+    return builder.bitcast(builder.shl(exponent, INTEGERS([23] * LANES)), FLOATS)
 
 
 def _define_operator(symbol: Any, instruction: str) -> None:

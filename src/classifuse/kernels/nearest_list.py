@@ -1,60 +1,53 @@
 """Keeping a row's k nearest points in their exact order."""
 
-from typing import Any
+from typing import NamedTuple
 
 import numpy as np
 
 from classifuse.arrays import Floats, Ints
 from classifuse.kernels.batches import prefers
-from classifuse.kernels.compile import REORDER, kernel
-from classifuse.kernels.distances import PANEL, count_bits, smaller, within
-from classifuse.kernels.lanes import LANES, load, spread, store
+from classifuse.kernels.compile import REORDER, kernel, subkernel
 
+UNANSWERED = -1  # The first neighbour of a row on which a shortcut gave up.
 _EQUAL = 1e-13  # Distances that differ by this share are equal: sums round in any order.
 
 
-@kernel(forceinline=True)
-def kth_at_most(scanned: Floats, slot: int, width: int, k: int) -> float:
-    """A distance that k of a row's first `width` do not exceed, found without a branch.
+class Ranking(NamedTuple):
+    """The rows' neighbours so far. A row that is being searched also has a slot.
 
-    It is the k-th least of the lanes' minima. Starting from it spares most insertions.
-    The last row of `scanned` is overwritten.
+    Distances within `resolution` are equal. Then the class that the row prefers comes first, if
+    there are classes, and then the earlier point.
     """
-    if k > min(PANEL, width):
-        return np.inf
-    spare = len(scanned) - 1
-    left = right = spread(np.inf)
-    for column in range(0, width, PANEL):
-        left = smaller(load(scanned, slot, column), left)
-        right = smaller(load(scanned, slot, column + LANES), right)
-    store(scanned, spare, 0, left)
-    store(scanned, spare, LANES, right)
-    kth = np.float32(np.inf)
-    for lane in range(min(PANEL, width)):
-        least = scanned[spare, lane]
-        kth = min(kth, least if count_bits(within(scanned, spare, 0, least)) >= k else kth)
-    return float(kth)
+
+    queries: Floats
+    points: Floats
+    point_classes: Ints
+    n_classes: int
+    resolution: float
+    found: Ints  # (rows, k), nearest first.
+    squares: Floats  # (slots, k): squared distances, which may be rough.
+    exact: Floats  # (slots, k): distances, which are negative until they are needed.
 
 
-@kernel(forceinline=True, _nrt=False)
+@subkernel()
 def insert(
-    ranking: Any, place: int, point: int, square: float, margin: float, problem: Any
+    ranking: Ranking, row: int, slot: int, place: int, point: int, square: float, margin: float
 ) -> None:
     """Put a point into a row's sorted neighbours, unless it comes after all k of them.
 
     The list holds `place` points so far. Squared distances within `margin` of each other are
     compared again in float64.
     """
-    found, squares, exact, row, slot = ranking
-    k, distance = found.shape[1], -1.0  # Exact distances are negative until they are needed.
+    queries, points, _, _, _, found, squares, exact = ranking
+    k, distance = found.shape[1], -1.0
     while place > 0 and not squares[slot, place - 1] < square - margin:
         rival = found[row, place - 1]
         if not squares[slot, place - 1] > square + margin:
             if distance < 0:
-                distance = exact_distance(problem[0], row, problem[1], point)
+                distance = exact_distance(queries, row, points, point)
             if exact[slot, place - 1] < 0:
-                exact[slot, place - 1] = exact_distance(problem[0], row, problem[1], rival)
-            if not _comes_first(problem, row, point, distance, rival, exact[slot, place - 1]):
+                exact[slot, place - 1] = exact_distance(queries, row, points, rival)
+            if not _comes_first(ranking, row, point, distance, rival, exact[slot, place - 1]):
                 break
         if place < k:
             found[row, place] = rival
@@ -65,25 +58,31 @@ def insert(
         found[row, place], squares[slot, place], exact[slot, place] = point, square, distance
 
 
-@kernel(fastmath=REORDER)
+@subkernel()
+def insert_exactly(ranking: Ranking, row: int, slot: int, place: int, point: int) -> None:
+    """As `insert`, for a point that has no rough distance."""
+    square = exact_distance(ranking.queries, row, ranking.points, point) ** 2
+    insert(ranking, row, slot, place, point, square, 1e-7 * square + 4e7 * ranking.resolution**2)
+
+
+@subkernel(forceinline=False, fastmath=REORDER)
 def exact_distance(queries: Floats, row: int, points: Floats, point: int) -> float:
     total = 0.0
     for column in range(queries.shape[1]):
-        gap = queries[row, column] - points[point, column]
+        gap = np.float64(queries[row, column]) - points[point, column]
         total += gap * gap if gap == gap else 0.0
     return float(np.sqrt(total))
 
 
-@kernel()
+@kernel(no_cpython_wrapper=True)
 def _comes_first(
-    problem: Any, row: int, point: int, distance: float, rival: int, rival_distance: float
+    ranking: Ranking, row: int, point: int, distance: float, rival: int, rival_distance: float
 ) -> bool:
-    """By distance, then by the class that the row prefers, then by position."""
-    queries, _, classes, n_classes, resolution = problem
-    if abs(distance - rival_distance) > _EQUAL * distance + resolution:
+    if abs(distance - rival_distance) > _EQUAL * distance + ranking.resolution:
         return distance < rival_distance
-    if n_classes and classes[point] != classes[rival]:
-        profile = queries[row].reshape(-1, n_classes)
+    classes = ranking.point_classes
+    if ranking.n_classes and classes[point] != classes[rival]:
+        profile = ranking.queries[row].reshape(-1, ranking.n_classes)
         if point < rival:
             return not prefers(profile, classes[rival], classes[point])
         return prefers(profile, classes[point], classes[rival])

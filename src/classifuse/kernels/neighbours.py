@@ -1,213 +1,215 @@
 """The loops of the exact neighbour search.
 
-Points are scanned in float32. Two whose distances are closer than its rounding error are compared
-again in float64, so the order found is that of float64 distances.
+A scan finds rough distances, from float32 or from sketches, and shortlists the points that may be
+among a row's nearest. Those whose order is in doubt are then compared in float64. Numba compiles
+only the branches for the `leaves` and `sketches` that are not None.
 """
 
-from typing import Any
+from typing import NamedTuple
 
 import numpy as np
 
-from classifuse.arrays import Floats, Ints
-from classifuse.kernels.compile import REORDER, kernel
+from classifuse.arrays import Array, Floats, Ints
+from classifuse.kernels.compile import kernel, subkernel
 from classifuse.kernels.distances import (
     EPSILON,
     PANEL,
     TILE,
+    centre_row,
     lowest_bit,
     not_above,
     smaller,
-    store_tile,
+    store_line,
     tile_distances,
-    within,
 )
-from classifuse.kernels.nearest_list import insert, kth_at_most
+from classifuse.kernels.lanes import LANES
+from classifuse.kernels.leaves import Leaves, next_leaf
+from classifuse.kernels.nearest_list import UNANSWERED, Ranking, insert, insert_exactly
+from classifuse.kernels.shortlists import Shortlists, take, widen
+from classifuse.kernels.sketches import Sketches, prefetch_share, tile_sketch_distances
 
-_GROUP = 8 * TILE  # Rows that are held in cache while the leaves pass by.
-
-
-@kernel()
-def pack_points(
-    points: Floats,
-    order: Ints,
-    centre: Floats,
-    leaf_size: int,
-    panels: Floats,
-    lows: Floats,
-    highs: Floats,
-) -> None:
-    """Write points less the centre to panels, and widen their leaves' boxes to hold them."""
-    n_columns = points.shape[1]
-    for lane in range(len(order)):
-        line, leaf = lane // PANEL * n_columns, lane // leaf_size
-        for column in range(n_columns):
-            value = np.float32(points[order[lane], column] - centre[column])
-            panels[np.uint64(line + column), lane % PANEL] = value
-            box = (np.uint64(leaf // PANEL * n_columns + column), leaf % PANEL)
-            lows[box], highs[box] = min(lows[box], value), max(highs[box], value)
+# Rounding to sketches changes a distance by 0.4 of a step, as a rule. Shortlists reach so many
+# steps past what the proof needs, so that it seldom fails.
+_SLACK = 2.0
 
 
-@kernel()
-def box_bounds(
-    queries: Floats, centre: Floats, lows: Floats, highs: Floats, bounds: Floats
-) -> None:
-    """Fill bounds[row, leaf] with the squared distance to the box around the leaf's points.
+class _Group(NamedTuple):
+    """Up to PANEL rows, which stay in cache while the points pass by. Each has a slot."""
 
-    `bounds` is padded to whole tiles and panels.
-    """
-    rough = np.zeros((TILE, queries.shape[1]), np.float32)
-    for first in range(0, len(queries), TILE):
-        for slot in range(min(TILE, len(queries) - first)):
-            _centre_row(queries, first + slot, centre, rough, slot)
-        for panel in range(bounds.shape[1] // PANEL):
-            tile = tile_distances(rough, 0, lows, highs, True, panel)
-            store_tile(tile, bounds, first, panel * PANEL)
+    rows: Ints
+    rough: Floats  # The rows less the centre, in float32.
+    scanned: Floats  # The squared distances to one leaf's points. The last row is scratch.
+    ranked: Ints  # How many neighbours each row has in the ranking.
+    active: Ints  # The slots that need the leaf in hand.
 
 
 @kernel()
 def search(
     queries: Floats,
     points: Floats,
-    centre: Floats,
-    panels: Floats,
-    point_in_lane: Ints,
     point_classes: Ints,
     n_classes: int,
     resolution: float,
+    centre: Floats,
+    panels: Array,
+    point_in_lane: Ints,
     k: int,
-    leaf_panels: int,
-    bounds: Floats,
-    order: Ints,
-    homes: Ints,
+    leaves: Leaves | None,
+    sketches: Sketches | None,
 ) -> Ints:
     """Each row's k nearest points, nearest first.
 
-    A leaf is `leaf_panels` panels. Without `bounds` there is one leaf. With them, `homes` holds
-    each row's nearest leaf, which is scanned first so that it rules out most others, and `order`
-    sorts the rows by home, so that those of a tile need the same leaves.
+    Without `leaves`, all points are one leaf. With `sketches`, the panels hold sketches too, and
+    a row for which they are too coarse has UNANSWERED as its first.
     """
     n_rows, n_columns = queries.shape
-    n_panels = len(panels) // n_columns
-    bounded = len(order) > 0
-    share = (n_columns + 16) * EPSILON  # The most by which a sum of squares is rounded.
-    problem = (queries, points, point_classes, n_classes, resolution)
-
-    found = np.empty((n_rows, k), np.intp)
-    group = min(_GROUP, -(-n_rows // TILE) * TILE)
-    rough = np.zeros((group, n_columns), np.float32)
-    scanned = np.empty((group + 1, leaf_panels * PANEL), np.float32)  # The last row is scratch.
-    squares, exact = np.empty((group, k)), np.empty((group, k))
-    errors, limits = np.empty(group), np.empty(group, np.float32)
-    rows, counts = np.empty(group, np.intp), np.empty(group, np.intp)
-    leaves = np.empty(group // TILE, np.intp)
-
-    for start in range(0, n_rows, group):
-        size, has_gaps = min(group, n_rows - start), False
-        n_tiles = -(-size // TILE)
-        for slot in range(size):
-            rows[slot] = order[start + slot] if bounded else start + slot
-            norm, row_has_gaps = _centre_row(queries, rows[slot], centre, rough, slot)
-            has_gaps |= row_has_gaps
-            # Rounding the inputs moves a distance d by e, and 2de <= sd² + e²/s for any s.
-            errors[slot] = 16 * (EPSILON**2 * norm + resolution**2) / share + 1e-30
-            limits[slot], counts[slot] = np.inf, 0
-
-        # The homes of each tile's rows come first, then the other leaves, PANEL at a time.
-        for stretch in range(-PANEL if bounded else 0, -(-n_panels // leaf_panels), PANEL):
-            steps = 0 if bounded else 1
-            for slot in range(size if bounded else 0):
-                steps |= (
-                    2**TILE - 1
-                    if stretch < 0
-                    else within(bounds, rows[slot], stretch, limits[slot])
-                )
-            while steps:
-                step = lowest_bit(steps)
-                steps &= steps - 1
-                for tile in range(n_tiles):
-                    first, last = tile * TILE, min(size, (tile + 1) * TILE)
-                    leaf = (
-                        homes[rows[min(first + step, last - 1)]] if stretch < 0 else stretch + step
-                    )
-                    needed = not bounded
-                    for slot in range(first, last if bounded else first):
-                        needed |= bounds[rows[slot], leaf] <= limits[slot]
-                    leaves[tile] = leaf if needed else -1
-                    for slot in range(first, last if stretch < 0 else first):
-                        bounds[rows[slot], leaf] = np.nan  # Never scan a leaf twice.
-                slots = _scan(rough, panels, has_gaps, leaves[:n_tiles], limits, scanned)
-                slots &= (1 << size) - 1
-                while slots:
-                    slot = lowest_bit(slots)
-                    slots &= slots - 1
-                    ranking = (found, squares, exact, rows[slot], slot)
-                    state = (errors[slot], share, np.float64(limits[slot]), counts[slot])
-                    limits[slot], counts[slot] = _take_nearest(
-                        scanned, point_in_lane, leaves[slot // TILE], ranking, state, problem
-                    )
+    size, room = min(PANEL, n_rows), (k // 2 + 6) * LANES
+    leaf_size = -(-len(points) // PANEL) * PANEL if leaves is None else leaves.size
+    found, distances = np.empty((n_rows, k), np.intp), (np.empty((size, k)), np.empty((size, k)))
+    ranking = Ranking(queries, points, point_classes, n_classes, resolution, found, *distances)
+    lists = Shortlists(
+        k=k,
+        share=(n_columns + 16) * EPSILON,  # The most by which a sum of squares is rounded.
+        reaches=np.empty(size),
+        limits=np.empty((1, PANEL), np.float32),
+        counts=np.empty(size, np.intp),
+        squares=np.empty((size, room), np.float32),
+        places=np.empty((size, room), np.int32),
+    )
+    group = _Group(
+        rows=np.empty(size, np.intp),
+        rough=np.empty((size, n_columns), np.float32),
+        scanned=np.empty((size + 1, leaf_size), np.float32),
+        ranked=np.empty(size, np.intp),
+        active=np.empty(size + TILE, np.intp),
+    )
+    _search_groups(ranking, lists, group, centre, panels, point_in_lane, leaves, sketches)
     return found
 
 
-@kernel(fastmath=REORDER)
-def _centre_row(
-    queries: Floats, row: int, centre: Floats, rough: Floats, slot: int
-) -> tuple[float, bool]:
-    """Copy a row less the centre to float32. Returns its squared norm, and whether it has gaps."""
-    norm, gaps = np.float32(0), np.float32(0)
-    for column in range(queries.shape[1]):
-        value = np.float32(queries[row, column] - centre[column])
-        rough[slot, column] = value
-        norm += value * value if value == value else np.float32(0)
-        gaps += np.float32(value != value)
-    return float(norm), bool(gaps > 0)
+@subkernel()
+def _search_groups(
+    ranking: Ranking,
+    lists: Shortlists,
+    group: _Group,
+    centre: Floats,
+    panels: Array,
+    point_in_lane: Ints,
+    leaves: Leaves | None,
+    sketches: Sketches | None,
+) -> None:
+    n_rows, leaf_size = len(ranking.queries), group.scanned.shape[1]
+    for start in range(0, n_rows, PANEL):
+        # Numba would compile a callee once more for each plain constant that reaches it.
+        size, has_gaps, zero = min(PANEL, n_rows - start), bool(0), int(np.intp(0))
+        for slot in range(size):
+            row = start + slot if leaves is None else leaves.rows_by_home[start + slot]
+            norm, row_has_gaps = centre_row(ranking.queries, row, centre, group.rough, slot)
+            has_gaps |= row_has_gaps
+            group.rows[slot], group.ranked[slot] = row, 0
+            lists.counts[slot], lists.limits[0, slot] = 0, np.inf
+            # The floor stands for all that underflows in float32.
+            lists.reaches[slot] = 4 * np.sqrt(EPSILON**2 * norm + ranking.resolution**2) + 1e-15
+            if sketches is not None:
+                lists.reaches[slot] += (sketches.errors[row] + _SLACK) * sketches.step
+                lists.limits[0, slot] = -1 if row_has_gaps else np.inf
+
+        turn, leaf, wanted = zero, zero, (1 << size) - 1
+        if leaves is not None:
+            turn, leaf, wanted = next_leaf(leaves, group.rows, size, lists.limits, turn)
+        while wanted:
+            first = leaf * leaf_size
+            width = min(leaf_size, len(point_in_lane) - first)
+            near = _scan(group, wanted, has_gaps, panels, first, width, lists.limits, sketches)
+            while near:
+                slot, column = lowest_bit(near), zero
+                near &= near - 1
+                while column < width:
+                    column = take(lists, slot, group.scanned, first, width, column)
+                    if column < width and sketches is None:
+                        _rank(ranking, lists, group, slot, point_in_lane, sketches)
+                    elif column < width:  # Too many points look alike in the sketches.
+                        lists.counts[slot], lists.limits[0, slot] = 0, -1
+            wanted = 0
+            if leaves is not None:
+                turn, leaf, wanted = next_leaf(leaves, group.rows, size, lists.limits, turn)
+
+        for slot in range(size):
+            _rank(ranking, lists, group, slot, point_in_lane, sketches)
+            if sketches is not None and not _is_proved(ranking, lists, group, slot, sketches.step):
+                ranking.found[group.rows[slot], 0] = UNANSWERED
 
 
-@kernel(forceinline=True, _nrt=False)
+@subkernel()
 def _scan(
-    rough: Floats, panels: Floats, has_gaps: bool, leaves: Ints, limits: Floats, scanned: Floats
+    group: _Group,
+    wanted: int,
+    has_gaps: bool,
+    panels: Array,
+    first: int,
+    width: int,
+    limits: Floats,
+    sketches: Sketches | None,
 ) -> int:
-    """Write each tile's distances to the points of its leaf, unless that is -1.
+    """Write the distances from the `wanted` slots' rows to `width` points from lane `first` on.
 
-    Returns a bit for each row, set if some point is within its limit.
+    Returns a bit for each slot, set if some point is within its limit.
     """
-    leaf_panels, slots = scanned.shape[1] // PANEL, 0
-    for offset in range(leaf_panels):
-        for tile in range(len(leaves)):
-            panel = leaves[tile] * leaf_panels + offset
-            if 0 <= panel * rough.shape[1] < len(panels):
-                if has_gaps:  # A point is a box with no width, and boxes leave out a row's gaps.
-                    sums = tile_distances(rough, tile * TILE, panels, panels, True, panel)
-                else:
-                    sums = tile_distances(rough, tile * TILE, panels, panels, False, panel)
-                store_tile(sums, scanned, tile * TILE, offset * PANEL)
-                for row in range(TILE):
-                    limit = limits[np.uint64(tile * TILE + row)]
-                    near = not_above(smaller(sums[row][0], sums[row][1]), limit)
-                    slots |= int(near != 0) << tile * TILE + row
-    return slots
-
-
-@kernel(forceinline=True, _nrt=False)
-def _take_nearest(
-    scanned: Floats, point_in_lane: Ints, leaf: int, ranking: Any, state: Any, problem: Any
-) -> tuple[float, int]:
-    """Rank the points of a leaf that lie within a row's limit. Returns its new limit and count."""
-    _, squares, _, _, slot = ranking
-    error, share, limit, count = state
-    k, first = squares.shape[1], leaf * scanned.shape[1]
-    width = min(scanned.shape[1], len(point_in_lane) - first)
-    if count == 0:
-        limit = (kth_at_most(scanned, slot, width, k) + error) * (1 + 2 * share)
+    rows, active, n_active = group.rows, group.active, 0
+    while wanted:
+        for spare in range(TILE):  # The last one fills up its tile.
+            active[np.uint64(n_active + spare)] = lowest_bit(wanted)
+        wanted &= wanted - 1
+        n_active += 1
+    n_tiles = (n_active + TILE - 1) // TILE
+    near = 0
     for column in range(0, width, PANEL):
-        lanes = within(scanned, slot, column, limit)
-        while lanes:
-            lane = column + lowest_bit(lanes)
-            lanes &= lanes - 1
-            square = np.float64(scanned[slot, lane])
-            if lane < width and not square > limit:
-                point = point_in_lane[first + lane]
-                insert(ranking, count, point, square, share * square + error, problem)
-                count = min(count + 1, k)
-                if count == k:
-                    limit = min(limit, (squares[slot, k - 1] + error) * (1 + 2 * share))
-    return limit, count
+        panel = (first + column) // PANEL
+        for tile in range(n_tiles):
+            a, b = np.uint64(active[tile * TILE]), np.uint64(active[tile * TILE + 1])
+            c, d = np.uint64(active[tile * TILE + 2]), np.uint64(active[tile * TILE + 3])
+            if sketches is not None:
+                prefetch_share(sketches, panels, panel + 1, tile, n_tiles)
+                own = (rows[a], rows[b], rows[c], rows[d])
+                sums = tile_sketch_distances(sketches, own, panels, panel)
+            elif has_gaps:
+                sums = tile_distances(group.rough, (a, b, c, d), panels, panel, True)
+            else:
+                sums = tile_distances(group.rough, (a, b, c, d), panels, panel, False)
+            for index, slot in enumerate((a, b, c, d)):
+                store_line(group.scanned, int(slot), column, sums[index])
+                hits = not_above(smaller(sums[index][0], sums[index][1]), limits[0, slot])
+                near |= int(hits != 0) << int(np.int64(slot))
+    return near
+
+
+@subkernel()
+def _rank(
+    ranking: Ranking,
+    lists: Shortlists,
+    group: _Group,
+    slot: int,
+    point_in_lane: Ints,
+    sketches: Sketches | None,
+) -> None:
+    """Empty a row's shortlist into the ranking."""
+    row, ranked = group.rows[slot], group.ranked[slot]
+    for index in range(lists.counts[slot]):
+        point, square = (
+            point_in_lane[lists.places[slot, index]],
+            np.float64(lists.squares[slot, index]),
+        )
+        if sketches is None:
+            insert(ranking, row, slot, ranked, point, square, widen(lists, slot, square) - square)
+        else:
+            insert_exactly(ranking, row, slot, ranked, point)
+        ranked = min(ranked + 1, lists.k)
+    group.ranked[slot], lists.counts[slot] = ranked, 0
+
+
+@subkernel()
+def _is_proved(ranking: Ranking, lists: Shortlists, group: _Group, slot: int, step: float) -> bool:
+    """Whether every point that the sketches passed over is farther than the k-th neighbour."""
+    passed_over = np.sqrt(lists.limits[0, slot] * (1 - 2 * lists.share) - 2 * step**2)
+    least = passed_over - (lists.reaches[slot] - _SLACK * step)
+    return bool(group.ranked[slot] == lists.k and np.sqrt(ranking.squares[slot, -1]) < least)

@@ -6,10 +6,11 @@ distance is at least the difference of the two norms. That bound rules out nearl
 
 import numpy as np
 
-from classifuse.arrays import Bools, Floats, Ints
+from classifuse.arrays import Floats, Ints
 from classifuse.kernels.compile import REORDER, kernel
 from classifuse.kernels.distances import EPSILON, PANEL, count_bits, lowest_bit, within
-from classifuse.kernels.nearest_list import exact_distance, insert, kth_at_most
+from classifuse.kernels.nearest_list import UNANSWERED, Ranking, insert_exactly
+from classifuse.kernels.shortlists import kth_at_most
 
 LARGEST_NORM = 1e35  # Sums of such squared norms still fit in float32.
 _LARGE = 2e-3  # A column is large if it holds this share of its row's squared norm.
@@ -26,26 +27,25 @@ def search_peaked(
     resolution: float,
     by_column: Floats,
     norms: Floats,
-    found: Ints,
-    done: Bools,
-) -> None:
-    """Fill `found` for the rows on which the bound pays, and mark them as done.
+    k: int,
+) -> Ints:
+    """Each row's k nearest points, with UNANSWERED as the first where the bound does not pay.
 
     `by_column` holds the points transposed, and `norms` their squared norms, both in float32.
     """
-    n_points, k = len(points), found.shape[1]
-    problem = (queries, points, point_classes, n_classes, resolution)
+    n_points, found = len(points), np.empty((len(queries), k), np.intp)
     columns = np.empty(queries.shape[1], np.intp)
     bounds = np.empty((2, -(-n_points // PANEL) * PANEL), np.float32)
     for spare in range(n_points, bounds.shape[1]):
         bounds[0, spare] = np.inf
     squares, exact = np.empty((1, k)), np.empty((1, k))
+    ranking = Ranking(queries, points, point_classes, n_classes, resolution, found, squares, exact)
     for row in range(len(queries)):
         n_large, norm, rest = _large_columns(queries[row], columns)
         # A row with gaps has a norm of NaN, and so is left for the full scan.
         is_peaked = rest < _SMALL * norm and n_large * _COSTS <= len(columns)
-        done[row] = is_peaked and norm < LARGEST_NORM and k <= PANEL
-        if not done[row]:
+        if not (is_peaked and norm < LARGEST_NORM and k <= PANEL):
+            found[row, 0] = UNANSWERED
             continue
         large = columns[:n_large]
         _lower_bounds(queries[row], large, norm, rest, by_column, norms, bounds[0], bounds[1])
@@ -57,18 +57,17 @@ def search_peaked(
             for first in range(0, n_points, PANEL):
                 n_left += count_bits(within(bounds, 0, first, high))
             if n_left > k + n_points // (2 * _COSTS):
-                done[row] = False
+                found[row, 0] = UNANSWERED
                 break
             for first in range(0, n_points, PANEL):
                 lanes = within(bounds, 0, first, high) & ~within(bounds, 0, first, low)
                 while lanes:
                     point = first + lowest_bit(lanes)
                     lanes &= lanes - 1
-                    square = exact_distance(queries, row, points, point) ** 2
-                    margin = EPSILON * square + 4 * resolution**2 / EPSILON
-                    insert((found, squares, exact, row, 0), count, point, square, margin, problem)
+                    insert_exactly(ranking, row, 0, count, point)
                     count = min(count + 1, k)
             low, high = high, squares[0, k - 1]
+    return found
 
 
 @kernel(fastmath=REORDER)
