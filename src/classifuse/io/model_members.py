@@ -59,16 +59,15 @@ def dump_estimator(estimator: Any) -> tuple[bytes, str]:
     name = type(estimator).__name__
     try:
         content: bytes = skops.io.dumps(estimator)
+        skops.io.loads(content, trusted=_TRUSTED)
+    except skops.io.exceptions.UntrustedTypesFoundException:
         unknown = sorted(set(skops.io.get_untrusted_types(data=content)) - set(_TRUSTED))
-        if not unknown:
-            skops.io.loads(content, trusted=_TRUSTED)
-    except Exception as error:  # An estimator's own methods run here, and may raise anything.
-        raise ClassifuseError(f"Cannot save the {name} in this model: {error} {_REMEDY}") from error
-    if unknown:
         raise ClassifuseError(
             f"Cannot save the {name} in this model: a model file runs no code, so it cannot hold "
             f"{listing(unknown)}. {_REMEDY}"
-        )
+        ) from None
+    except Exception as error:  # An estimator's own methods run here, and may raise anything.
+        raise ClassifuseError(f"Cannot save the {name} in this model: {error} {_REMEDY}") from error
     return content, sklearn.__version__
 
 
