@@ -28,6 +28,10 @@ class Slots:
     values: Array
     index: Ints
 
+    def __array__(self, dtype: Any = None, copy: bool | None = None) -> Array:
+        """Slots can stand for their column, so that labels used many times are indexed once."""
+        return np.asarray(self.values[self.index], dtype)
+
     def used(self) -> Bools:
         """Whether any row has each slot."""
         found = np.zeros(len(self.values), dtype=bool)
@@ -49,6 +53,8 @@ class Slots:
 
 def find_slots(column: Any, name: str) -> Slots:
     """Index a list, an array, or a pandas, polars or Arrow column."""
+    if isinstance(column, Slots):
+        return column
     if hasattr(column, "dtypes") and getattr(column, "shape", ())[1:] == (1,):
         column = column[column.columns[0]]  # As a frame, it would be turned into objects.
     if isinstance(column, list) and column and np.isscalar(column[0]):
@@ -170,9 +176,9 @@ def _hashed_slots(values: Array, sample_rows: int) -> Slots:
         return np.asarray(rows.start + owners[np.diff(owners, prepend=-1) > 0])
 
     missed = np.concatenate(map_threads(look_up, row_blocks(len(values), _BLOCK_ROWS)))
-    if len(values) - len(missed) > 2 * len(known_words):
+    if values.dtype.kind in "SU" and len(values) - len(missed) > 2 * len(known_words):
         others = _hashed_slots(values[missed], 8 * sample_rows)
-    else:  # Values hardly repeat, so a larger sample would save nothing.
+    else:  # Numbers sort quickly, and a larger sample is no help where text hardly repeats.
         others = _sorted_slots(values[missed])
     index[missed] = len(known_words) + others.index
     return Slots(np.concatenate([values[sample[kept]], others.values]), index)

@@ -4,6 +4,7 @@ import polars as pl
 import pyarrow as pa
 import pytest
 
+from classifuse.distinct import Slots
 from classifuse.errors import ClassifuseError
 from classifuse.labels import (
     conventional_positive,
@@ -60,6 +61,13 @@ def test_many_groups_are_coded_as_by_a_sort(spell, distinct):
     values, expected = np.unique(groups, return_inverse=True)
     assert count == len(values)
     np.testing.assert_array_equal(codes, expected)
+
+
+def test_slots_stand_for_their_column():
+    slots = Slots(np.array(["dog", "unused", "cat"]), np.array([0, 2, 0]))
+    classes, codes = encode_labels(slots)
+    assert (classes.tolist(), codes.tolist()) == (["cat", "dog"], [1, 0, 1])
+    assert np.asarray(slots).tolist() == ["dog", "cat", "dog"]
 
 
 CONTAINERS = [

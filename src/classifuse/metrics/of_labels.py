@@ -21,7 +21,7 @@ from classifuse.metrics.named import METRICS
 from classifuse.metrics.predictions import Predictions
 from classifuse.metrics.undefined import or_undefined
 
-_ROWS_A_PAIR = 64
+_FEW_ROWS = 2**12
 _NO_TRUTH, _ALL_TRUTH = "No row belongs to the class.", "Every row belongs to the class."
 _WHY_UNDEFINED = {
     "tpr": _NO_TRUTH,
@@ -139,7 +139,7 @@ def _read(
     )
     first, second, repeats = truth.index, predicted.index, None
     shape = len(truth.values), len(predicted.values)
-    if len(first) > _ROWS_A_PAIR * shape[0] * shape[1]:
+    if len(first) > max(_FEW_ROWS, 4 * shape[0] * shape[1]):
         # Counting the pairs of slots first spares coding every row.
         pairs = count_pairs(first, second, shape, weights)
         first, second = pairs.nonzero()

@@ -10,7 +10,7 @@ from classifuse.metrics.sorting import cached_blocks, places, sorted_rows, sorte
 from classifuse.metrics.undefined import ratio
 from classifuse.parallel import map_threads
 
-_THREADED_ROWS = 2**17
+_THREADED_ROWS = 2**16
 
 
 class Side:
@@ -80,10 +80,9 @@ class Places:
         """For each, how many positives score lower."""
         starts = np.arange(self.part.start, self.part.stop)
         starts[0] = self._positives.searchsorted(self._scores[0])
-        rises = self._scores[1:] != self._scores[:-1]
-        if np.count_nonzero(rises) < len(rises):
-            starts[1:] *= rises
-            np.maximum.accumulate(starts, out=starts)
+        tied = (self._scores[1:] == self._scores[:-1]).nonzero()[0] + 1
+        if len(tied):
+            starts[tied] = places(self._scores.take(tied), self._positives, "left", self._n_jobs)
         return starts
 
 

@@ -10,7 +10,7 @@ from classifuse.parallel import map_threads, row_blocks
 
 _FEW_ROWS = 2**10  # Up to here, the plain NumPy call is the fastest.
 _CACHED_ROWS = 2**15
-_MERGED_SIZES = 4  # Among this many times as many scores, a search skips enough to beat a merge.
+_MERGED_SIZES = 4  # A search beats a merge once it skips all but one in this many scores.
 
 
 def sorted_scores(scores: Floats, chosen: Bools) -> Floats:
@@ -66,6 +66,11 @@ def places(
         return found
     if len(queries) <= _FEW_ROWS:
         return among.searchsorted(queries, side)
+    rises = queries[1:] != queries[:-1]
+    if _MERGED_SIZES * np.count_nonzero(rises) < len(queries):  # Search once for each run of ties.
+        bounds = np.concatenate([[0], rises.nonzero()[0] + 1, [len(queries)]])
+        of_runs: Ints = among.searchsorted(queries[bounds[:-1]], side)
+        return of_runs.repeat(bounds[1:] - bounds[:-1])
     first, last = among.searchsorted(queries[[0, -1]], side)
     stretch = among[first:last]
     if len(stretch) > _MERGED_SIZES * len(queries):
