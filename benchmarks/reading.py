@@ -1,4 +1,4 @@
-"""Reading saved predictions and tables, against pandas."""
+"""Reading saved predictions and tables, against pandas and against bare parsing."""
 
 import tempfile
 from pathlib import Path
@@ -28,16 +28,20 @@ def write_pool(folder: Path, rows: int, members: int, classes: int, shuffled: bo
 
 
 def with_pandas(paths: list[Path], labels: Path) -> object:
-    truth = pd.read_csv(labels, index_col="id")
-    frames = [pd.read_csv(path, index_col="id").loc[truth.index] for path in paths]
+    ids = pd.read_csv(labels)["id"]
+    frames = [pd.read_csv(path).set_index("id").loc[ids] for path in paths]  # index_col is slower.
     return np.stack([frame.to_numpy() for frame in frames], axis=1)
 
 
 def against_pandas(folder: Path) -> None:
     table = []
 
-    def compare(work: str, ours: object, theirs: object) -> None:
-        best = race({"ours": ours, "pandas": theirs})
+    def compare(work: str, ours: object, theirs: object, paths: list[Path]) -> None:
+        def parse() -> None:
+            for path in paths:
+                pyarrow.csv.read_csv(path)
+
+        best = race({"ours": ours, "pandas": theirs, "floor": parse})
         times = [f"{best[name]:.3f} s" for name in best]
         table.append([work, *times, f"{best['pandas'] / best['ours']:.1f}×"])
 
@@ -46,6 +50,8 @@ def against_pandas(folder: Path) -> None:
         (1_000, 5, 3, False),
         (100_000, 10, 10, False),
         (100_000, 10, 10, True),
+        (1_000_000, 3, 2, True),
+        (2_000, 200, 4, True),
         (5_000, 4, 500, False),
     ]:
         paths = write_pool(folder, rows, members, classes, shuffled)
@@ -53,6 +59,7 @@ def against_pandas(folder: Path) -> None:
             f"{members} CSV files, {rows:,} rows, {classes} classes" + ", shuffled" * shuffled,
             lambda paths=paths: read_predictions(paths, labels),
             lambda paths=paths: with_pandas(paths, labels),
+            [*paths, labels],
         )
 
     rng = np.random.default_rng(0)
@@ -63,6 +70,7 @@ def against_pandas(folder: Path) -> None:
         "Counting 3,000,000 hard labels",
         lambda: count_or_read(path),
         lambda: pd.read_csv(path).value_counts(),
+        [path],
     )
     features = {f"x{i}": rng.normal(size=100_000) for i in range(30)}
     pyarrow.csv.write_csv(pa.table(features | {"class": votes[0, :100_000]}), path)
@@ -70,8 +78,10 @@ def against_pandas(folder: Path) -> None:
         "A table of 100,000 rows, 30 features",
         lambda: read_dataset(path),
         lambda: pd.read_csv(path).drop(columns="class").to_numpy(),
+        [path],
     )
-    print_table("Reading and aligning", ["Work", "classifuse", "pandas", "Speed-up"], table)
+    header = ["Work", "classifuse", "pandas", "Arrow's parser alone", "Speed-up (target 2×)"]
+    print_table("Reading and aligning", header, table)
 
 
 def main() -> None:

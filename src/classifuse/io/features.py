@@ -1,6 +1,7 @@
 """A table of features, to learn from or to predict."""
 
 import re
+from collections import Counter
 from collections.abc import Sequence
 from typing import Any
 
@@ -200,8 +201,7 @@ def _learn_features(
     in_blocks = [column for block in table.blocks for column in block.columns]
     columns = sorted({*roles.free(), *in_blocks} - {*roles.columns.values(), *roles.ignored})
     names = [_feature_name(table, column) for column in columns]
-    if len(set(names)) < len(names):
-        twice = [name for name in dict.fromkeys(names) if names.count(name) > 1]
+    if twice := [name for name, count in Counter(names).items() if count > 1]:
         raise ClassifuseError(f"{table.name} has two columns named {listing(twice)}. Rename one.")
     inferred = map_threads(
         lambda c: infer_feature(table, body, c, _feature_name(table, c), c in declared), columns
@@ -235,7 +235,8 @@ def _match_features(roles: Roles, features: Sequence[Feature]) -> list[int]:
             f"{table.name} lacks {listing(absent)}, which the model needs. "
             f"Its columns are {table.titles(range(len(names)))}."
         )
-    if twice := [name for name in wanted if names.count(name) > 1]:
+    counts = Counter(names)
+    if twice := [name for name in wanted if counts[name] > 1]:
         raise ClassifuseError(f"{table.name} has two columns named {listing(twice)}. Rename one.")
     return [int(column) for column in columns]
 

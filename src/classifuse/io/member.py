@@ -13,6 +13,7 @@ from classifuse.io.pool.opening import Opened, open_sheets
 from classifuse.io.pool.plausibility import check_members
 from classifuse.io.pool.pool import Pool
 from classifuse.io.pool.rows import Rows
+from classifuse.io.tables.arrow import release_memory
 from classifuse.profiles import ScoreKind
 
 
@@ -70,8 +71,14 @@ def count_or_read(source: Any, labels: Any = None, **options: Any) -> LabelCount
 
 
 def _read(opened: Opened, settings: ReadOptions) -> Member:
-    pool = Pool(opened, settings)
+    member = _member_of(Pool(opened, settings), settings)
+    release_memory()
+    return member
+
+
+def _member_of(pool: Pool, settings: ReadOptions) -> Member:
     (entry,), (rows,) = pool.entries, pool.blocks()
+    release_memory()
     truth, ids = _truth(rows), rows.ids()
     scores, predicted, positive = None, None, pool.lone_class()
     if entry.width:

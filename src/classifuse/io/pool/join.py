@@ -16,7 +16,7 @@ from classifuse.io.tables.arrow import Column, encode, positions, regroup, to_ar
 from classifuse.parallel import map_threads
 
 BY_POSITION = "If the rows are in the same order, pass --by-position."
-_SCRATCH_FILES = 16  # Each is freed once its buckets are joined, to make room for the result.
+_SCRATCH_FILES = 16  # So that threads seldom wait for each other, and space is freed as it goes.
 _WORKING_BYTES = 16  # For each row of a bucket, beside the row itself.
 
 
@@ -53,13 +53,16 @@ class Join:
         # With a member column, a feed's rows are only some of its table's.
         span = block_rows * ((first.last_row - first.first_row + 1) // first.n_rows)
         n_buckets, by_id = _spread(self.feeds, memory, self.numbered)
-        scratch = Scratch()
+        scratches = [Scratch() for _ in range(_SCRATCH_FILES)]
         samples, *by_order = (Buckets() for _ in range(len(self.feeds) + 1))
+
+        def scratch_of(block: int) -> Scratch:
+            return scratches[block % len(scratches)]
 
         def store(buckets: Buckets, part: Part, order: Ints) -> None:
             block, rest = np.divmod(order, span)
             narrow = to_arrow(rest.astype(np.min_scalar_type(-span)))
-            buckets.add(part.append_column("order", narrow), block, lambda _: scratch)
+            buckets.add(part.append_column("order", narrow), block, scratch_of)
 
         def join_bucket(bucket: int) -> None:
             part = by_id[0].pop(bucket)
@@ -188,15 +191,25 @@ def _spread(
     scratches = [Scratch() for _ in range(_SCRATCH_FILES)]
 
     def scratch_of(bucket: int) -> Scratch:
+        """Neighbours share a file, which is freed once they are joined."""
         return scratches[bucket * len(scratches) // n_buckets]
 
     def spread(feed: Feed) -> Buckets:
         buckets = Buckets()
         for part in regroup((p.select(columns or p.column_names) for p in feed.parts()), size):
-            buckets.add(part, bucket_of(part["id"], n_buckets, by_value), scratch_of)
+            buckets.add(
+                _narrowed(part, feed), bucket_of(part["id"], n_buckets, by_value), scratch_of
+            )
         return buckets
 
     return n_buckets, map_threads(spread, feeds)
+
+
+def _narrowed(part: Part, feed: Feed) -> Part:
+    """Writing takes most of the time, so row numbers get no more bytes than they need."""
+    if "row" not in part.column_names or feed.last_row >= 2**31:
+        return part
+    return part.set_column(0, "row", part["row"].cast(pa.int32()))
 
 
 def _line_up(parts: list[Part], places: Sequence[Ints], n_samples: int) -> None:

@@ -212,14 +212,15 @@ def _known_classes(tables: Sequence[Roles], options: ReadOptions, with_truth: bo
             if counts:
                 return set(map(loose_spelling, complete_pair(list(without_strays(counts)))))
     found = set()
+    headers = Counter(tuple(sorted(roles.table.header)) for roles in tables)
     for roles in tables:
         table = roles.table
-        twins = sum(sorted(each.table.header) == sorted(table.header) for each in tables)
+        twins = headers[tuple(sorted(table.header))]
         cells = {
             loose_spelling(cell) for c in roles.by_name("prediction") for cell in table.head[c]
         }
         confirmed = twins > 1 or bool(cells & set(map(loose_spelling, table.header)) - {""})
-        columns = [column for column in roles.free() if column not in roles.by_name("id")]
+        columns = sorted({*roles.free()} - {*roles.by_name("id")})
         found |= set(map(loose_spelling, classes_in_header(table, columns, confirmed)))
     return found
 

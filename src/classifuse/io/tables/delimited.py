@@ -150,7 +150,8 @@ def _read(
             stream,
             pyarrow.csv.ReadOptions(
                 use_threads=False,  # Only then are rows numbered. Files are read side by side.
-                block_size=min(max(2**20, width * 2**13), 2**23),
+                # Wide tables are quicker in larger blocks, but Arrow holds 32 of them ahead.
+                block_size=min(max(2**20, width * 2**13), 2**22),
                 skip_rows=skip,
                 column_names=names,
                 encoding="utf8" if encoding.lower() == "utf-8-sig" else encoding,
