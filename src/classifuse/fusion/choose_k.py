@@ -1,7 +1,5 @@
 """How many templates should vote: the published rule on features, or cross-validation."""
 
-from functools import partial
-
 import numpy as np
 from scipy.spatial.distance import pdist
 
@@ -69,18 +67,22 @@ def k_by_cross_validation(
     if most == 1 or (groups is not None and (groups == groups[0]).all()):
         return 1
 
-    def errors(search: NeighbourSearch, template_codes: Ints, test: Ints) -> Floats:
-        winners = running_winners(search.nearest(values[test], most), template_codes, n_classes)
-        wrong = clustering.weights[test] @ (winners != codes[test, None])
-        return np.pad(wrong, (0, most - len(wrong)), mode="edge")
+    def fold_errors(train: Ints, test: Ints) -> Floats:
+        templates = clustering.templates(per_class, np.sort(train))
+        search = NeighbourSearch(templates.values, templates.codes, clustering.n_jobs)
+
+        def errors(block: slice) -> Floats:
+            found = search.nearest(values[test[block]], most)
+            winners = running_winners(found, templates.codes, n_classes)
+            wrong = clustering.weights[test[block]] @ (winners != codes[test[block], None])
+            return np.pad(wrong, (0, most - len(wrong)), mode="edge")
+
+        blocks = row_blocks(len(test), max(64, _BLOCK_CELLS // values[0].size))
+        return sum(map_threads(errors, blocks, clustering.n_jobs), start=np.zeros(most))
 
     total = np.zeros(most)
     ranks = clustering.class_ranks[codes[rows]]
+    stride = max(1, len(rows) // _LEAST_ROWS)  # Clustering needs more rows than scoring.
     for split in make_splits(_FOLDS, ranks, groups=groups, random_state=clustering.seed):
-        templates = clustering.templates(per_class, np.sort(rows[split.train]))
-        search, test = NeighbourSearch(templates.values, templates.codes), rows[split.test]
-        test = test[:: max(1, len(rows) // _LEAST_ROWS)]  # Clustering needs more rows than scoring.
-        blocks = row_blocks(len(test), max(64, _BLOCK_CELLS // values[0].size))
-        work = partial(errors, search, templates.codes)
-        total += sum(map_threads(work, [test[block] for block in blocks], clustering.n_jobs))
+        total += fold_errors(rows[split.train], rows[split.test][::stride])
     return 1 + int(np.argmax(total <= total.min() * (1 + 1e-9)))

@@ -121,25 +121,24 @@ class Clustering:
         draws = np.random.default_rng(self.seed).random((min(per_class, len(keys)), _TRIALS))
         cells = np.arange(self._flat.shape[1], dtype=np.uint32).reshape(self._shape)
         columns = cells[:, np.argsort(self.class_ranks)].ravel()
+        distinct_rows = map_threads(lambda own: distinct_keys(keys[own]), classes, self.n_jobs)
+        counts = [min(per_class, len(distinct)) for distinct, _ in distinct_rows]
+        centres, starts = np.zeros((sum(counts), len(columns))), np.cumsum([0, *counts])
 
-        def cluster(index: int) -> tuple[Floats, Floats]:
+        def cluster(index: int) -> Floats:
             own, mean = classes[index], means.values[index].ravel()
-            distinct, labels = distinct_keys(keys[own])
+            distinct, labels = distinct_rows[index]
             weights = self.weights[own]
             if len(distinct) > per_class:
                 points = _Points(self._flat, own[distinct], columns, mean)
                 totals = np.bincount(labels, weights).astype(float)
                 labels = _cluster_labels(points, keys[points.rows], totals, draws, spread)[labels]
-            centres = group_means(self._flat, own, labels, weights, min(per_class, len(distinct)))
-            sizes = np.bincount(labels, weights).astype(float)
-            return np.where(np.isnan(centres), mean, centres), sizes
+            found = group_means(self._flat, own, labels, weights, counts[index])
+            centres[starts[index] : starts[index + 1]] = np.where(np.isnan(found), mean, found)
+            return np.bincount(labels, weights).astype(float)
 
-        centres, sizes = zip(*map_threads(cluster, range(len(classes)), self.n_jobs), strict=True)
-        return Templates(
-            np.concatenate(centres).reshape(-1, *self._shape),
-            np.repeat(means.codes, [len(each) for each in sizes]),
-            np.concatenate(sizes),
-        )
+        sizes = np.concatenate(map_threads(cluster, range(len(classes)), self.n_jobs))
+        return Templates(centres.reshape(-1, *self._shape), np.repeat(means.codes, counts), sizes)
 
     def _by_class(self, rows: Ints) -> list[Ints]:
         codes = self.codes[rows].astype(np.uint16)  # Sixteen bits are sorted in linear time.

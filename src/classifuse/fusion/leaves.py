@@ -32,25 +32,27 @@ class LeafIndex:
         self._centre, self._axes = centre, None
         if not in_order and n_points >= _POINTS_FOR_AXES and n_columns > _AXES:
             self._axes = _principal_axes(points[:: n_points // _SAMPLE])
-        blocks = row_blocks(n_points, max(1, BLOCK_CELLS // n_columns))
-        outlines = np.concatenate(
-            map_threads(lambda rows: self._outlines(points[rows]), blocks, n_jobs)
-        )
         # Boxes and leaves both cost about the root of the number of points.
-        self._size = PANEL * max(2, round(n_points**0.5 / PANEL))
-        self.order = np.arange(n_points) if in_order else _tree_order(outlines, self._size)
-        self._lows = np.full((-(-n_points // self._size), outlines.shape[1]), np.inf, np.float32)
+        self._size = size = PANEL * max(2, round(n_points**0.5 / PANEL))
+        width = n_columns if self._axes is None else len(self._axes)
+        outlines = np.empty((n_points, width), np.float32)
+        blocks = row_blocks(n_points, max(1, BLOCK_CELLS // n_columns))
+        map_threads(lambda rows: self._outline(points[rows], outlines[rows]), blocks, n_jobs)
+        self.order = np.arange(n_points) if in_order else _tree_order(outlines, size)
+        self._lows = np.full((-(-n_points // size), width), np.inf, np.float32)
         self._highs = -self._lows
-        leaves.fit_boxes(outlines, self.order, self._size, self._lows, self._highs)
+        leaves.fit_boxes(outlines, self.order, size, self._lows, self._highs)
 
     def locate(self, queries: Floats) -> leaves.Leaves:
         """The leaves, as the search for these queries needs them."""
         n_leaves, n_columns = self._lows.shape
+        outlines = np.empty((len(queries), n_columns), np.float32)
+        self._outline(queries, outlines)
         located = leaves.Leaves(
             self._size,
             self._lows,
             self._highs,
-            outlines=self._outlines(queries),
+            outlines,
             homes=np.empty(len(queries), np.intp),
             rows_by_home=np.arange(len(queries)),
             panel=np.zeros((n_columns + 1, PANEL), np.float32),
@@ -60,8 +62,8 @@ class LeafIndex:
         located.rows_by_home[:] = np.argsort(located.homes)
         return located
 
-    def _outlines(self, rows: Floats) -> Floats:
-        return leaves.outline_rows(rows, self._centre, self._axes)
+    def _outline(self, rows: Floats, outlines: Floats) -> None:
+        leaves.outline_rows(rows, self._centre, self._axes, outlines)
 
 
 def _principal_axes(sample: Floats) -> Floats:

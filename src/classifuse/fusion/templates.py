@@ -77,7 +77,7 @@ class TemplateFuser(NeighbourFuser):
         return clustering
 
     def _make_search(self) -> NeighbourSearch:
-        return NeighbourSearch(self.templates_, self.template_codes_)
+        return NeighbourSearch(self.templates_, self.template_codes_, self.n_jobs)
 
     def _nearest(self, batch: Batch) -> Ints:
         return self._search.nearest(batch.values, self.k_)

@@ -36,10 +36,9 @@ class Leaves(NamedTuple):
 
 
 @kernel(fastmath=REORDER)
-def outline_rows(values: Floats, centre: Floats, axes: Floats | None) -> Floats:
-    """Rows less the centre, in float32; with `axes`, their positions along those."""
+def outline_rows(values: Floats, centre: Floats, axes: Floats | None, outlines: Floats) -> None:
+    """Write rows less the centre to `outlines`; with `axes`, their positions along those."""
     n_columns = values.shape[1]
-    outlines = np.empty((len(values), n_columns if axes is None else len(axes)), np.float32)
     centred = np.empty(n_columns)
     for row in range(len(values)):
         for column in range(n_columns):
@@ -51,7 +50,6 @@ def outline_rows(values: Floats, centre: Floats, axes: Floats | None) -> Floats:
                 for column in range(n_columns):
                     position += axes[axis, column] * centred[column]
             outlines[row, axis] = position
-    return outlines
 
 
 @kernel()
