@@ -59,6 +59,11 @@ def test_a_zero_that_may_be_a_class_is_asked_about(saved, header):
     check(paths, said, truth, header=header)
 
 
+def test_plain_text_starts_with_its_first_row(write):
+    member = read_member(write("said.txt", "0 / 1 / 0"), write("truth.txt", "0 / 1 / 1"))
+    assert member.y.tolist() == [0, 1, 1]
+
+
 def test_one_file_without_the_zero_shows_that_there_is_no_heading(write):
     member = read_member(write("said.csv", "0 / 1 / 0"), write("truth.csv", "1 / 1 / 0"))
     assert member.y.tolist() == [1, 1, 0]

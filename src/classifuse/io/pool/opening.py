@@ -93,6 +93,8 @@ def _are_bare_series(tables: Sequence[Table]) -> bool:
 
     Read as a label, it would add a row to all of them, so their lengths would not give it away.
     """
+    if any(".txt" in Path(table.name).suffixes for table in tables):
+        return False  # Such files come from NumPy or a plain loop, with no heading.
     if len(tables) < 2 or not all(
         it.header == ("",) and it.head[0][0] == "0" and not (it.is_typed or it.has_fractions(0))
         for it in tables
