@@ -108,6 +108,5 @@ def member_votes(values: Floats, *, settle_ties: bool = True) -> Ints:
     `settle_ties=False` they go to the first class, as they would if the member stood alone.
     """
     votes = np.empty(values.shape[:2], dtype=np.int16)
-    bits: Array = values.view(np.int32 if values.itemsize == 4 else np.int64)
-    batches.read_votes(values, bits, settle_ties, votes)
+    batches.read_votes(values, settle_ties, votes)
     return votes

@@ -3,31 +3,32 @@
 import numpy as np
 
 from classifuse.arrays import Bools, Floats, Ints
-from classifuse.kernels.compile import kernel
+from classifuse.kernels.compile import kernel, subkernel
+from classifuse.kernels.tops import clear_top
 
 # Sums of squares of such supports still fit in float32.
 LARGEST_SUPPORT = 1e15
-# Above any class's index, so that one sum gives both the top class and whether there are several.
-_MARK = 2**16
-VECTOR_WIDTH = 16  # Fewer classes than this do not fill a vector.
 
 
 @kernel()
 def is_plain(values: Floats) -> bool:
     """Whether every support is a number in range, and every row has a positive one."""
-    flat = values.reshape(-1)
-    largest = values.dtype.type(LARGEST_SUPPORT)
-    in_range = True
-    for i in range(len(flat)):
-        in_range &= (flat[i] >= 0) & (flat[i] <= largest)
-    width = values.shape[1] * values.shape[2]
-    for start in range(0, len(flat), width):
-        cell = start
+    n_rows, width = len(values), values.shape[1] * values.shape[2]
+    flat, largest = values.reshape(-1), values.dtype.type(LARGEST_SUPPORT)
+    # This is the first reading of the rows, and memory delivers several streams faster than one.
+    part = len(flat) // 4
+    a, b, c, d = flat, flat[part:], flat[2 * part :], flat[3 * part :]
+    plain = True
+    for i in range(len(d)):
+        plain &= (a[i] >= 0) & (b[i] >= 0) & (c[i] >= 0) & (d[i] >= 0)
+        plain &= (a[i] <= largest) & (b[i] <= largest) & (c[i] <= largest) & (d[i] <= largest)
+    for row in range(n_rows):
+        cell = np.uintp(row * width)
         while flat[cell] == 0:
-            cell += 1
-            if cell == start + width:
+            cell += np.uintp(1)
+            if cell == (row + 1) * width:
                 return False
-    return in_range
+    return plain
 
 
 @kernel()
@@ -70,7 +71,7 @@ def normalise(support: Floats, out: Floats) -> int:
     return n_empty
 
 
-@kernel()
+@subkernel()
 def prefers(profile: Floats, challenger: int, holder: int) -> bool:
     """The tie rule: the higher mean support, then the earliest member that tells the two apart."""
     lead = size = first_lead = 0.0
@@ -84,52 +85,38 @@ def prefers(profile: Floats, challenger: int, holder: int) -> bool:
     return (lead if abs(lead) > size * np.finfo(profile.dtype).eps else first_lead) > 0
 
 
+@subkernel()
+def _settle_top(scores: Floats, profile: Floats, by_tie_rule: bool) -> int:
+    """The class with the highest score. Equals go by the tie rule, or else to the first."""
+    top, best = -np.inf, -1
+    for c in range(len(scores)):
+        top = scores[c] if scores[c] > top else top
+    for c in range(len(scores)):
+        if scores[c] == top and (best < 0 or (by_tie_rule and prefers(profile, c, best))):
+            best = c
+    return max(best, 0)
+
+
 @kernel()
 def top_classes(scores: Floats, values: Floats, out: Ints) -> None:
     """Write the class with each row's highest score, settling ties on the row's profile."""
     for row in range(len(scores)):
-        bits = 0
-        if scores.shape[1] >= VECTOR_WIDTH:  # The maximum of the bits vectorises, as in read_votes.
-            for c in range(scores.shape[1]):
-                bits = max(bits, int(np.float64(scores[row, c]).view(np.int64)))
-        top, best = float(np.int64(bits).view(np.float64)), -_MARK
-        if not top > 0:
-            top = -np.inf
-            for c in range(scores.shape[1]):
-                top = scores[row, c] if scores[row, c] > top else top
-        for c in range(scores.shape[1]):
-            best += c + _MARK if scores[row, c] == top else 0
-        if best >= _MARK:
-            best = -1
-            for c in range(scores.shape[1]):
-                if scores[row, c] == top and (best < 0 or prefers(values[row], c, best)):
-                    best = c
-        out[row] = max(best, 0)
+        best = clear_top(scores[row])
+        out[row] = best if best >= 0 else _settle_top(scores[row], values[row], True)
+
+
+@subkernel()
+def _vote(profile: Floats, member: int, settle_ties: bool) -> int:
+    best = clear_top(profile[member])
+    if best >= 0 or np.isnan(profile[member, 0]):
+        return best
+    best = _settle_top(profile[member], profile, settle_ties)
+    return best if profile[member, best] > 0 else -1
 
 
 @kernel()
-def read_votes(values: Floats, bits: Ints, settle_ties: bool, out: Ints) -> None:
-    """Write each member's top class, or -1 where it is missing or supports no class.
-
-    `bits` is `values` viewed as integers. They are in the same order, and their maximum vectorises.
-    """
-    n_rows, n_members, n_classes = values.shape
-    for row in range(n_rows):
-        for member in range(n_members):
-            top = bits[row, member, 0]
-            for c in range(n_classes):
-                top = max(top, bits[row, member, c])
-            best = -_MARK
-            for c in range(n_classes):
-                best += c + _MARK if bits[row, member, c] == top else 0
-            best = int(np.int32(best))  # So the sum is made in 32 bits, and a vector holds more.
-            if top <= 0 or np.isnan(values[row, member, 0]):
-                best = -1
-            elif best >= _MARK:
-                best = -1
-                for c in range(n_classes):
-                    if bits[row, member, c] == top and (
-                        best < 0 or (settle_ties and prefers(values[row], c, best))
-                    ):
-                        best = c
-            out[row, member] = best
+def read_votes(values: Floats, settle_ties: bool, out: Ints) -> None:
+    """Write each member's top class, or -1 where it is missing or supports no class."""
+    for row in range(len(values)):
+        for member in range(values.shape[1]):
+            out[row, member] = _vote(values[row], member, settle_ties)

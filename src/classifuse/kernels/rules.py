@@ -5,15 +5,15 @@ from functools import cache
 import numpy as np
 
 from classifuse.arrays import Floats, Ints
-from classifuse.kernels.batches import VECTOR_WIDTH
-from classifuse.kernels.compile import kernel
+from classifuse.kernels.compile import kernel, subkernel
+from classifuse.kernels.lanes import LANES
 
 SUM, MINIMUM, MAXIMUM, PRODUCT = range(4)
 
 _TILE = 192  # Columns sorted at once. A power of two would crowd a few of the cache's sets.
 
 
-@kernel()
+@subkernel()
 def _combine(operation: int, total: float, value: float, weight: float) -> float:
     if operation == SUM:
         return total + weight * (value if value > 0 else 0.0)
@@ -29,7 +29,7 @@ def reduce_members(values: Floats, operation: int, weights: Floats, out: Floats)
     """Reduce each class's supports over the members. Only the sum is weighted."""
     n_rows, n_members, n_classes = values.shape
     start = np.inf if operation == MINIMUM else 1.0 if operation == PRODUCT else 0.0
-    if n_classes < VECTOR_WIDTH:  # Stay in one register.
+    if n_classes < LANES:  # Stay in one register.
         for row in range(n_rows):
             for c in range(n_classes):
                 total = start
@@ -61,11 +61,14 @@ def rescue_products(values: Floats, products: Floats) -> None:
             logs = 0.0
             for member in range(n_members):
                 value = np.float64(values[row, member, c])
+                if value == 0:  # Hard labels veto most classes, and logarithms are slow.
+                    logs = -np.inf
+                    break
                 logs += np.log(value) if value == value else 0.0
             products[row, c] = logs
             top = max(top, logs)
         for c in range(n_classes):
-            products[row, c] = np.exp(products[row, c] - top)
+            products[row, c] = np.exp(products[row, c] - top) if products[row, c] > -np.inf else 0
 
 
 @kernel()

@@ -1,0 +1,72 @@
+"""The place of a row's highest number, found a vector at a time however short the row is."""
+
+from typing import Any
+
+import numpy as np
+from llvmlite import ir
+from numba import types
+from numba.core import cgutils
+
+from classifuse.arrays import Floats
+from classifuse.kernels.compile import subkernel
+from classifuse.kernels.lanes import FLOATS, INTEGERS, LANES, lanes, operation
+
+_MASK = ir.VectorType(ir.IntType(1), LANES)
+_WORD = ir.IntType(64)
+
+
+@operation(lanes)
+def _load_rest(builder: Any, row: Any, start: Any) -> Any:
+    """row[start : start + LANES] of a contiguous row as float32, with NaN past the row's end."""
+    left = builder.sub(builder.extract_value(row.shape, 0), start)
+    count = builder.select(builder.icmp_signed("<", left, _WORD(LANES)), left, _WORD(LANES))
+    bits = builder.sub(builder.shl(_WORD(1), count), _WORD(1))
+    mask = builder.bitcast(builder.trunc(bits, ir.IntType(LANES)), _MASK)
+    number = row.data.type.pointee
+    vector = ir.VectorType(number, LANES)
+    address = builder.bitcast(builder.gep(row.data, [start]), vector.as_pointer())
+    arguments = [address, ir.IntType(32)(1), mask, vector([float("nan")] * LANES)]
+    signature = ir.FunctionType(vector, [argument.type for argument in arguments])
+    name = f"llvm.masked.load.v{LANES}{number.intrinsic_name}.p0"
+    found = builder.call(cgutils.get_or_insert_function(builder.module, signature, name), arguments)
+    return found if vector == FLOATS else builder.fptrunc(found, FLOATS)
+
+
+@operation(lanes)
+def _higher(builder: Any, value: Any, floor: Any) -> Any:
+    """The higher in each lane; `floor` where `value` is NaN."""
+    return builder.select(builder.fcmp_ordered(">", value, floor), value, floor)
+
+
+@operation(lanes)
+def _spread_highest(builder: Any, value: Any) -> Any:
+    """The highest lane, in every lane."""
+    for half in (8, 4, 2, 1):
+        partners = INTEGERS([lane ^ half for lane in range(LANES)])
+        other = builder.shuffle_vector(value, value, partners)
+        value = builder.select(builder.fcmp_ordered(">", value, other), value, other)
+    return value
+
+
+@operation(types.UniTuple(types.int64, 2))
+def _matches(builder: Any, left: Any, right: Any) -> Any:
+    """How many lanes are equal, and the first of them."""
+    bits = builder.bitcast(builder.fcmp_ordered("==", left, right), ir.IntType(LANES))
+    bits = builder.zext(bits, _WORD)
+    return cgutils.pack_array(builder, [builder.ctpop(bits), builder.cttz(bits, ir.IntType(1)(0))])
+
+
+@subkernel()
+def clear_top(row: Floats) -> int:
+    """The place of the number that is above all others even in float32, or -1. NaN is skipped."""
+    first = _load_rest(row, 0)
+    top = _higher(first, -np.inf)
+    for start in range(LANES, len(row), LANES):
+        top = _higher(_load_rest(row, start), top)
+    top = _spread_highest(top)
+    count, place = _matches(first, top)
+    for start in range(LANES, len(row), LANES):
+        more, lane = _matches(_load_rest(row, start), top)
+        count += more
+        place = start + lane if more else place
+    return place if count == 1 else -1
