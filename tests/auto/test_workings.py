@@ -12,7 +12,8 @@ from classifuse.fusion.batch import Training, make_batch
 from classifuse.fusion.pooling import newton
 from classifuse.fusion.pooling.likelihood import Design, SampleLoss, slope_of_all
 from classifuse.fusion.pooling.rows import Rows, draw_sample, fit_mixture
-from classifuse.kernels.derivatives import posterior_covariance
+from classifuse.kernels import pooling
+from classifuse.kernels.derivatives import pick_doubtful, posterior_covariance
 from classifuse.kernels.pooling import fast_log
 from tests.fusion.generated import pool
 
@@ -48,6 +49,27 @@ def test_derivatives_agree_with_the_dense_formulas(members, classes, tied):
         assert_allclose(found.gradient, -rows.weights @ centred[range(150), y], atol=1e-3)
     hessian = np.einsum("n,nc,ncd,nce->de", rows.weights, q, centred, centred)
     assert_allclose(loss.curvature()[0], hessian, atol=1e-3)
+
+
+@pytest.mark.parametrize("heaviest", [1, 1e4])
+def test_a_few_rows_stand_for_those_in_little_doubt(heaviest):
+    rng = np.random.default_rng(0)
+    errors = np.r_[rng.random(8000) ** 20, np.zeros(50)]
+    weights = np.geomspace(1, heaviest, len(errors), dtype=np.float32)
+    rows, stand_for = np.empty(len(errors), np.intp), np.empty(len(errors))
+    count = pick_doubtful(1 - errors, weights, rows, stand_for)
+    rows, stand_for = rows[:count], stand_for[:count]
+    assert count < len(errors) / 2
+    assert set(rows) >= set(np.flatnonzero(errors * weights > 0.1))
+    assert stand_for @ errors[rows] == pytest.approx(weights @ errors, abs=0.06)
+
+
+@pytest.mark.parametrize("classes", [2, 3, 50])
+def test_softmax_agrees_with_scipy(classes):
+    scores = np.random.default_rng(0).uniform(-39, 39, (500, classes)) + 1e4
+    found = scores.copy()
+    pooling.softmax(found)
+    assert_allclose(found, softmax(scores, axis=1), rtol=5e-7)
 
 
 def test_posterior_covariance_inverts_each_block():

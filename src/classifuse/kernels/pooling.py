@@ -9,7 +9,7 @@ import math
 import numpy as np
 
 from classifuse.arrays import Bools, Floats, Ints
-from classifuse.kernels.compile import REORDER, kernel
+from classifuse.kernels.compile import REORDER, kernel, subkernel
 
 TERMS = 3
 FINE, COARSE, PLAIN = range(TERMS)
@@ -41,20 +41,26 @@ def fast_log(x: np.float32) -> np.float32:
     return _single(t * series + _single(np.int32(exponent)) * _single(math.log(2)))
 
 
+@subkernel(fastmath={"reassoc"})
+def _total(by_class: Floats) -> float:
+    """The sum over the classes, in float64. Two classes need no loop."""
+    total = np.float64(by_class[0]) + by_class[1]
+    for c in range(np.uintp(2), np.uintp(len(by_class))):
+        total += by_class[c]
+    return float(total)
+
+
 @kernel(fastmath=REORDER)
 def survey(values: Floats, codes: Ints, right: Floats, totals: Floats) -> None:
     """Write each member's probability for the true class and its total support, (members, rows).
 
     Both are zero where the member is missing.
     """
-    n_rows, n_members, n_classes = values.shape
-    for row in range(n_rows):
-        for member in range(n_members):
-            total = 0.0
-            for c in range(n_classes):
-                total += values[row, member, c]
+    for row in range(len(values)):
+        for member in range(values.shape[1]):
+            total = _total(values[row, member])
             present = total > 0
-            right[member, row] = values[row, member, codes[row]] / total if present else 0
+            right[member, row] = values[row, member, np.uintp(codes[row])] / total if present else 0
             totals[member, row] = max(total, _LEAST_TOTAL) if present else 0
 
 
@@ -82,38 +88,32 @@ def fit_mixture(right: Floats, weights: Floats, mixture: Floats, rounds: int) ->
             mixture[member] /= total
 
 
-@kernel(fastmath={"reassoc", "contract"})
-def _complete(values: Floats, mixture: Floats, blind: Bools, out: Floats) -> None:
+@subkernel()
+def _complete(values: Floats, scales: Floats, mixture: Floats, blind: Bools, out: Floats) -> None:
     """Write rows as probabilities, (rows, classes, members + 1), with their mixture last.
 
-    The mixture stands in for a missing member, and for the classes to which a member is blind.
+    `scales` make each member's supports sum to one, and are zero where it is missing. The mixture
+    stands in for a missing member, and for the classes to which a member is blind.
     """
     n_rows, n_members, n_classes = values.shape
     for row in range(n_rows):
-        n_present, weight = 0, 0.0
+        n_missing, weight = 0, 0.0
         for member in range(n_members):
-            total = 0.0
-            for c in range(n_classes):
-                total += values[row, member, c]
-            if total > 0:
-                n_present += 1
-                weight += mixture[member]
-                scale = 1 / max(total, 1e-300)
-                for c in range(n_classes):
-                    out[row, c, member] = values[row, member, c] * scale
-            else:
-                for c in range(n_classes):
-                    out[row, c, member] = -1
+            n_missing += scales[row, member] == 0
+        if n_missing:
+            for member in range(n_members):
+                weight += mixture[member] if scales[row, member] > 0 else 0
         for c in range(n_classes):
             mixed = 0.0
             for member in range(n_members):
-                probability = out[row, c, member]
-                mixed += mixture[member] * (probability if probability > 0 else _single(0))
-            out[row, c, n_members] = mixed / weight
-        if n_present == n_members and len(blind) == 0:
+                probability = values[row, member, c] * scales[row, member]
+                out[row, c, member] = probability = probability if probability > 0 else 0
+                mixed += mixture[member] * probability
+            out[row, c, n_members] = mixed / weight if n_missing else mixed
+        if n_missing == 0 and len(blind) == 0:
             continue
         for member in range(n_members):
-            if out[row, 0, member] < 0:
+            if scales[row, member] == 0:
                 for c in range(n_classes):
                     out[row, c, member] = out[row, c, n_members]
             elif len(blind):
@@ -125,7 +125,7 @@ def _complete(values: Floats, mixture: Floats, blind: Bools, out: Floats) -> Non
                     out[row, c, member] = out[row, c, member] * seen + filled
 
 
-@kernel()
+@subkernel()
 def _expand(probabilities: Floats, terms: Floats) -> None:
     for i in range(len(probabilities)):
         p = probabilities[i]
@@ -140,26 +140,48 @@ def _expand(probabilities: Floats, terms: Floats) -> None:
 def write_terms(values: Floats, mixture: Floats, blind: Bools, out: Floats) -> None:
     """Write the terms of each row and class, (rows, classes, (members + 1) × TERMS)."""
     n_rows, n_members, n_classes = values.shape
-    step = 1 + 4096 // (n_classes * n_members)  # The scratch stays in L1.
+    step = min(n_rows, 1 + 2048 // (n_classes * n_members))  # The scratch stays in L1.
+    scales = np.empty((step, n_members))
+    flat = scales.reshape(-1)
     completed = np.empty((step, n_classes, n_members + 1), np.float32)
     for start in range(0, n_rows, step):
         block = values[start : start + step]
-        _complete(block, mixture, blind, completed)
+        for row in range(len(block)):
+            for member in range(n_members):
+                scales[row, member] = _total(block[row, member])
+        for i in range(len(block) * n_members):  # In a loop of their own, divisions vectorise.
+            flat[i] = 1 / max(flat[i], 1e-300) if flat[i] > 0 else 0
+        _complete(block, scales, mixture, blind, completed)
         _expand(completed[: len(block)].reshape(-1), out[start:].reshape(-1))
+
+
+@subkernel(fastmath=False)
+def _fast_exp(x: float) -> np.float32:
+    """exp(x) to float32 precision, for x from -80 to 0: a power of two times a Taylor series."""
+    whole = np.int32(x * (1 / math.log(2)) - 0.5)
+    t = _single(x - whole * math.log(2))
+    tail = _single(1 / 24) + t * (_single(1 / 120) + t * (_single(1 / 720) + t * _single(1 / 5040)))
+    series = _single(1) + t * (_single(1) + t * (_single(1 / 2) + t * (_single(1 / 6) + t * tail)))
+    return _single(series * np.int32((whole + 127) << 23).view(np.float32))
 
 
 @kernel()
 def softmax(scores: Floats) -> None:
     """Turn each row of scores into probabilities, in place."""
-    for row in range(len(scores)):
-        top, total = -np.inf, 0.0
-        for c in range(scores.shape[1]):
-            top = max(top, scores[row, c])
-        for c in range(scores.shape[1]):
-            scores[row, c] = math.exp(_single(max(scores[row, c] - top, _LOWEST_SCORE)))
-            total += scores[row, c]
-        for c in range(scores.shape[1]):
-            scores[row, c] /= total
+    n_rows, n_classes = scores.shape
+    for row in range(n_rows):
+        top = max(scores[row, 0], scores[row, 1])
+        for c in range(np.uintp(2), np.uintp(n_classes)):
+            top = scores[row, c] if scores[row, c] > top else top
+        for c in range(n_classes):
+            scores[row, c] -= top
+    flat = scores.reshape(-1)  # One long loop vectorises, however few the classes.
+    for i in range(len(flat)):
+        flat[i] = _fast_exp(flat[i] if flat[i] > _LOWEST_SCORE else _LOWEST_SCORE)
+    for row in range(n_rows):
+        scale = 1 / _total(scores[row])
+        for c in range(n_classes):
+            scores[row, c] *= scale
 
 
 @kernel(fastmath=REORDER)

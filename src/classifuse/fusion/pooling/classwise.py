@@ -18,6 +18,7 @@ from classifuse.kernels import pooling
 from classifuse.kernels.pooling import COARSE, TERMS
 from classifuse.parallel import map_threads
 
+_BLOCK_TERMS = 2**20
 _MOST_CROSSED_CLASSES = 32
 _PRECISION = 10.0  # Where the evidence starts from.
 
@@ -102,7 +103,7 @@ def _slope_of_all(
 ) -> Slope:
     parts = map_threads(
         lambda block: _Loss(design, fitted, rows.take(block), n_crossed).slope(at),
-        term_blocks(rows, design),
+        term_blocks(rows, design, _BLOCK_TERMS),
         n_jobs,
     )
     return Slope(sum(part.loss for part in parts), np.sum([part.gradient for part in parts], 0))

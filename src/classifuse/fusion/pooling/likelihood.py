@@ -5,13 +5,13 @@ from typing import NamedTuple
 
 import numpy as np
 
-from classifuse.arrays import Bools, Floats, Ints
+from classifuse.arrays import Bools, Floats
 from classifuse.fusion.pooling.rows import Rows
 from classifuse.kernels import derivatives, pooling
-from classifuse.kernels.lanes import padded
+from classifuse.kernels.lanes import LANES, padded
 from classifuse.parallel import map_threads, row_blocks
 
-_BLOCK_TERMS = 2**20
+_TERMS_IN_CACHE, _TERMS_A_TASK = 2**16, 2**19
 
 
 @dataclass(frozen=True)
@@ -65,32 +65,37 @@ class Slope(NamedTuple):
     gradient: Floats
 
 
-def _block_slope(
-    terms: Floats, coefficients: Floats, biases: Floats, codes: Ints, weights: Floats
-) -> tuple[float, Floats, Floats, Floats]:
-    probabilities = np.empty(terms.shape[:2])
-    pooling.write_scores(terms, coefficients, biases, probabilities)
-    pooling.softmax(probabilities)
-    by_term, by_class = np.zeros(terms.shape[2]), np.zeros(terms.shape[1])
-    loss = derivatives.add_slopes(terms, probabilities, codes, weights, by_term, by_class)
-    return loss, by_term, by_class, probabilities
-
-
-def term_blocks(rows: Rows, design: Design) -> list[slice]:
-    """Blocks of rows whose terms take a few megabytes."""
+def term_blocks(rows: Rows, design: Design, n_terms: int) -> list[slice]:
+    """Blocks of rows that have about so many terms."""
     row_terms = rows.values.shape[2] * design.n_terms
-    return row_blocks(len(rows.codes), max(1, _BLOCK_TERMS // row_terms))
+    return row_blocks(len(rows.codes), max(1, n_terms // row_terms))
+
+
+def _padded_row(numbers: Floats) -> Floats:
+    row = np.zeros((1, len(numbers) + -len(numbers) % LANES), np.float32)
+    row[0, : len(numbers)] = numbers
+    return row
+
+
+def _log_loss(right: Floats, weights: Floats) -> float:
+    return -float((np.log(right) * weights).sum())
 
 
 def slope_of_all(design: Design, rows: Rows, parameters: Floats, n_jobs: int | None) -> Slope:
     """The slope on rows too many to keep the terms of."""
     coefficients, biases = design.split(parameters)
+    coefficients, mixing = _padded_row(coefficients), (design.mixture, design.blind)
 
     def measure(block: slice) -> tuple[float, Floats, Floats]:
-        terms = design.terms(rows.values[block])
-        return _block_slope(terms, coefficients, biases, rows.codes[block], rows.weights[block])[:3]
+        values, codes, weights = rows.take(block)
+        by_term, by_class = np.zeros(coefficients.shape, np.float32), np.zeros(len(biases))
+        right = np.empty(len(codes))
+        derivatives.add_slopes_of_profiles(
+            values, *mixing, codes, weights, coefficients, biases, right, by_term, by_class
+        )
+        return _log_loss(right, weights), by_term[0, : design.n_terms].astype(float), by_class
 
-    parts = map_threads(measure, term_blocks(rows, design), n_jobs)
+    parts = map_threads(measure, term_blocks(rows, design, _TERMS_A_TASK), n_jobs)
     loss, by_term, by_class = (np.sum(part, axis=0) for part in zip(*parts, strict=True))
     return Slope(float(loss), np.concatenate([design.tie(by_term), by_class @ design.class_ties]))
 
@@ -100,39 +105,58 @@ class SampleLoss:
 
     def __init__(self, design: Design, rows: Rows) -> None:
         self._design, self._rows = design, rows
-        if design.ties is None:
-            self._terms = design.terms(rows.values)
-        else:
-            blocks = term_blocks(rows, design)
-            self._terms = np.concatenate([design.tie(design.terms(rows.values[b])) for b in blocks])
-        self._contrasts = padded(derivatives.GATHERED, design.n_weights)
+        n_rows, _, n_classes = rows.values.shape
+        self._probabilities, self._right = np.empty((n_rows, n_classes)), np.empty(n_rows)
+        self._margins = padded(n_rows * (n_classes - 1), design.n_weights)
+        for block in term_blocks(rows, design, _TERMS_IN_CACHE):
+            terms = design.tie(design.terms(rows.values[block]))
+            margins = self._margins[block.start * (n_classes - 1) :]
+            derivatives.write_margins(terms, rows.codes[block], margins)
+        self._scratch = padded(derivatives.GATHERED + 1, design.n_weights)
         self._below_diagonal = np.tri(design.n_weights + design.class_ties.shape[1], dtype=bool)
 
     def slope(self, parameters: Floats) -> Slope:
-        design, rows = self._design, self._rows
-        weights = parameters[: design.n_weights].astype(np.float32)
-        biases = design.class_ties @ parameters[design.n_weights :]
-        loss, by_term, by_class, self._probabilities = _block_slope(
-            self._terms, weights, biases, rows.codes, rows.weights
+        class_ties, split = self._design.class_ties, self._design.n_weights
+        _, codes, weights = self._rows
+        coefficients, biases = _padded_row(parameters[:split]), class_ties @ parameters[split:]
+        by_term, by_class = np.zeros(coefficients.shape, np.float32), np.zeros(len(biases))
+        derivatives.add_slopes(
+            self._margins,
+            codes,
+            weights,
+            coefficients,
+            biases,
+            self._probabilities,
+            self._right,
+            by_term,
+            by_class,
         )
-        return Slope(loss, np.concatenate([by_term, by_class @ design.class_ties]))
+        gradient = np.concatenate([by_term[0, :split], by_class @ class_ties])
+        return Slope(_log_loss(self._right, weights), gradient)
 
     def curvature(self) -> Floats:
         """The Hessian where the slope was last taken, as a single block."""
-        class_ties, weights, split = (
-            self._design.class_ties,
-            self._rows.weights,
-            self._design.n_weights,
-        )
-        by_term = np.zeros((self._contrasts.shape[1],) * 2, np.float32)
-        by_class = np.zeros(self._terms.shape[1:], np.float32)
+        class_ties, split = self._design.class_ties, self._design.n_weights
+        probabilities, codes = self._probabilities, self._rows.codes
+        rows, weights = np.empty(len(codes), np.intp), np.empty(len(codes))
+        count = derivatives.pick_doubtful(self._right, self._rows.weights, rows, weights)
+        rows, weights = rows[:count], weights[:count]
+        by_term, by_class = padded(self._margins.shape[1], split), padded(len(class_ties), split)
         derivatives.add_curvature(
-            self._terms, self._probabilities, weights, self._contrasts, by_term, by_class
+            self._margins,
+            probabilities,
+            codes,
+            rows,
+            weights,
+            split,
+            self._scratch,
+            by_term,
+            by_class,
         )
         hessian = np.empty((split + class_ties.shape[1],) * 2)
         hessian[:split, :split] = by_term[:split, :split]
-        hessian[:split, split:] = by_class.T @ class_ties
-        shares = class_ties.T @ self._probabilities.T
+        hessian[:split, split:] = by_class[:, :split].T @ class_ties
+        shares = class_ties.T @ probabilities.take(rows, axis=0).T
         rivalry = (shares * weights) @ shares.T
         hessian[split:, split:] = np.diag(rivalry.sum(axis=0)) - rivalry
         return np.where(self._below_diagonal, hessian.T, hessian)[None]

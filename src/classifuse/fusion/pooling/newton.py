@@ -138,7 +138,9 @@ def _descend(
         if near and step @ uphill < max(_NEAR_ENOUGH, share_of_loss * loss):
             return parameters - step, hessian
         to_beat = loss + prior.penalty(parameters)
-        found = _search_line(slope_at, prior, parameters, step, to_beat, step @ uphill / 2)
+        # From a good start, any gain will do: a trial then costs a pass over all the rows.
+        enough = float(step @ uphill) / 4 if start is None else 0.0
+        found = _search_line(slope_at, prior, parameters, step, to_beat, enough)
         if found is None:
             break
         parameters, (loss, gradient) = found
@@ -151,22 +153,22 @@ def _search_line(
     start: Floats,
     step: Floats,
     to_beat: float,
-    promised: float,
+    enough: float,
 ) -> tuple[Floats, Slope] | None:
-    """The whole step if it gains half what was promised, else the best of it and its halvings.
+    """The step, halved until it gains `enough`, or until halving it no longer helps.
 
-    A step may gain and yet land far past the best, where the loss has no curvature to lead back.
-    Returns None if nothing gains.
+    A step may gain a little and yet land far past the best, where the loss has no curvature to
+    lead back. Returns None if nothing gains.
     """
-    best, good_enough = None, to_beat - promised / 2
+    best, lowest = None, to_beat
     for halvings in range(_MOST_HALVINGS):
         parameters = start - step / 2**halvings
         slope = slope_at(parameters)
         reached = slope.loss + prior.penalty(parameters)
-        if reached <= good_enough and halvings == 0:
-            return parameters, slope
-        if reached <= to_beat:
-            best, to_beat = parameters, reached
+        if reached <= lowest:
+            if reached <= to_beat - enough:
+                return parameters, slope
+            best, lowest = parameters, reached
         elif best is not None:
             break
     # Again, since the curvature is taken where the slope last was.
