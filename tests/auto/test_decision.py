@@ -116,3 +116,4 @@ def test_a_fuser_says_whether_it_passes_over_the_most_probable_class(name, optio
     model = cf.make_fuser(name, **options).fit(values, y)
     passed_over = model.predict(values) != model.predict_proba(values).argmax(axis=1)
     assert model.has_decision_rule() == passed_over.any() == bool(options)
+    assert_array_equal(model.decide(values)[0], model.predict(values))

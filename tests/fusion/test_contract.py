@@ -76,6 +76,16 @@ def test_chunks_and_jobs_change_nothing(name, monkeypatch):
     assert_array_equal(threaded.predict(values), labels)
 
 
+@pytest.mark.parametrize("rows", [slice(-1), slice(None)])
+def test_decide_gives_the_classes_and_the_probabilities_at_once(name, rows):
+    tied = hard_votes(np.random.default_rng(0).integers(3, size=(60, 4)), 3)
+    values = np.concatenate([NEW_GAPPY, tied, np.full((1, 4, 3), np.nan)])[rows]
+    fuser = fit(name)
+    chosen, probabilities = fuser.decide(values)
+    assert_array_equal(fuser.classes_[chosen], fuser.predict(values))
+    assert_array_equal(probabilities, fuser.predict_proba(values))
+
+
 def test_inputs_are_not_modified_or_kept(name):
     values, y, weights = GAPPY.copy(), Y.copy(), np.linspace(0.001, 0.01, len(Y))
     values[3, :, 1] = np.nan

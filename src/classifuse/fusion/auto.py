@@ -80,9 +80,10 @@ class Auto(PooledFuser):
         by_team = explained.reshape(-1, TERMS).sum(axis=1)
         return np.asarray(fit.teams**2 @ by_team[:-1] + self.mixture_ * by_team[-1])
 
-    def _decide(self, batch: Batch) -> Ints:
-        worth = gains(self._probabilities(batch), self.decision_scale_, self.decision_offset_)
-        return top_classes(worth, batch.values)
+    def _answer(self, batch: Batch) -> tuple[Ints, Floats]:
+        probabilities = self._probabilities(batch)
+        worth = gains(probabilities, self.decision_scale_, self.decision_offset_)
+        return top_classes(worth, batch.values), probabilities
 
     def _decide_from_priors(self) -> int:
         worth = gains(self.priors_[None], self.decision_scale_, self.decision_offset_)[0]

@@ -76,17 +76,26 @@ class Fuser(ClassifierMixin, BaseEstimator):
         if normalise(support, probabilities):
             # All classes tie at zero, as when each has a veto, and ties go to the mean support.
             tied = ~probabilities.any(axis=1)
-            totals = np.nansum(batch.values[tied], axis=1, dtype=np.float64)
+            totals = np.einsum("nlc->nc", np.fmax(batch.values[tied], 0), dtype=np.float64)
             probabilities[tied] = totals / totals.sum(axis=1, keepdims=True)
         return probabilities
 
+    def _answer(self, batch: Batch) -> tuple[Ints, Floats]:
+        """The index of each row's class, and the probabilities, for one block."""
+        probabilities = self._probabilities(batch)
+        return top_classes(probabilities, batch.values), probabilities
+
     def _decide(self, batch: Batch) -> Ints:
-        """The index of each row's class, for one block."""
-        return top_classes(self._probabilities(batch), batch.values)
+        """The index of each row's class. Some fusers can tell it without the probabilities."""
+        return self._answer(batch)[0]
 
     def _decide_from_priors(self) -> int:
         """The index of the class for a row on which no member supports any class."""
         return int(self.priors_.argmax())
+
+    def _blocks(self, values: Array) -> list[slice]:
+        """The blocks of rows that threads share, where there are over `_block_cells` cells."""
+        return cache_blocks(values, self._block_cells)
 
     def has_decision_rule(self) -> bool:
         """Whether this fitted fuser's `predict` may pass over a class that is the most probable."""
@@ -144,8 +153,16 @@ class Fuser(ClassifierMixin, BaseEstimator):
     ) -> Array:
         """Each row's class."""
         chosen = self._by_blocks(self._decide, profiles, features, self._decide_from_priors)
-        labels: Array = self.classes_[chosen]
-        return labels
+        return self.classes_.take(chosen)
+
+    def decide(
+        self, profiles: ArrayLike | Profiles, *, features: ArrayLike | None = None
+    ) -> tuple[Ints, Floats]:
+        """In one pass, the index in `classes_` of what `predict` gives, and `predict_proba`."""
+        chosen, probabilities = self._several_by_blocks(
+            self._answer, profiles, features, lambda: (self._decide_from_priors(), self.priors_)
+        )
+        return chosen, probabilities
 
     def score(
         self,
@@ -238,6 +255,18 @@ class Fuser(ClassifierMixin, BaseEstimator):
         features: ArrayLike | None,
         uninformed: Callable[[], Any],
     ) -> Array:
+        """`_several_by_blocks` for a hook that gives one array."""
+        return self._several_by_blocks(
+            lambda batch: (hook(batch),), profiles, features, lambda: (uninformed(),)
+        )[0]
+
+    def _several_by_blocks(
+        self,
+        hook: Callable[[Batch], tuple[Array, ...]],
+        profiles: ArrayLike | Profiles,
+        features: ArrayLike | None,
+        uninformed: Callable[[], tuple[Any, ...]],
+    ) -> tuple[Array, ...]:
         """Run a hook on checked blocks of rows. Rows with no support get `uninformed()` instead."""
         values, order = self._align(profiles)
         table = None if features is None else self._check_features(features, len(values))
@@ -245,18 +274,21 @@ class Fuser(ClassifierMixin, BaseEstimator):
             batch, informed = make_batch(values, table)
             if informed is None:
                 return hook(batch)
-        default = np.asarray(uninformed())
-        answers = np.empty((len(values), *default.shape), dtype=default.dtype)
+        defaults = [np.asarray(default) for default in uninformed()]
+        answers = tuple(np.empty((len(values), *each.shape), each.dtype) for each in defaults)
 
         def answer(rows: slice) -> None:
             block = values[rows] if order is None else values[rows][order]
             batch, informed = make_batch(block, None if table is None else table[rows], rows.start)
             if informed is None:
-                answers[rows] = hook(batch)
+                for out, found in zip(answers, hook(batch), strict=True):
+                    out[rows] = found
                 return
-            answers[rows] = default
+            for out, default in zip(answers, defaults, strict=True):
+                out[rows] = default
             if informed.any():
-                answers[rows][informed] = hook(batch.take(informed))
+                for out, found in zip(answers, hook(batch.take(informed)), strict=True):
+                    out[rows][informed] = found
 
-        map_threads(answer, cache_blocks(values, self._block_cells), self.n_jobs)
+        map_threads(answer, self._blocks(values), self.n_jobs)
         return answers
