@@ -6,7 +6,7 @@ import numpy as np
 
 from classifuse.arrays import Floats
 from classifuse.fusion.base import Batch, Fuser, Training
-from classifuse.fusion.batch import top_classes
+from classifuse.fusion.batch import BLOCK_CELLS, top_classes
 from classifuse.fusion.decision import Goal, check_goal
 from classifuse.fusion.pooling.rows import survey
 from classifuse.fusion.rules import reduce_members
@@ -15,6 +15,7 @@ from classifuse.kernels.rules import SUM
 from classifuse.metrics import Predictions, get_metric, score
 from classifuse.metrics.inputs import check_count
 from classifuse.metrics.scores import LOG_LOSS_FLOOR
+from classifuse.parallel import map_threads, row_blocks
 
 # Where every chosen member is missing, the others decide. This trace of them does that in training.
 _TRACE = 1e-20
@@ -62,9 +63,14 @@ class GreedySelection(Fuser):
         shares = (weights / weights.sum()).astype(np.float32)
         chosen = np.array([right.sum(axis=0), totals.sum(axis=0)]) * _TRACE
         counts, losses = np.zeros(self.n_members_), np.empty(self.n_members_)
+        tasks = row_blocks(self.n_members_, 1 + BLOCK_CELLS // len(shares))
+
+        def try_adding(some: slice) -> None:
+            losses_if_added(right[some], totals[some], chosen, shares, LOG_LOSS_FLOOR, losses[some])
+
         best = (np.inf, np.inf)
         for _ in range(self.rounds):
-            losses_if_added(right, totals, chosen, shares, LOG_LOSS_FLOOR, losses)
+            map_threads(try_adding, tasks, self.n_jobs)
             figures = losses if goal.metric == "log_loss" else _if_added(goal, training, counts)
             member = np.lexsort((losses, figures))[0]
             counts[member] += 1

@@ -7,9 +7,10 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from classifuse.arrays import Array, Floats, Ints
+from classifuse.distinct import find_slots
 from classifuse.errors import ClassifuseError, listing
 from classifuse.fusion.batch import as_floats
-from classifuse.labels import check_classes, encode_groups, encode_labels, match_labels
+from classifuse.labels import check_classes, code_slots, encode_groups, match_labels
 from classifuse.limits import MAX_CLASSES, MAX_MEMBERS, check_limit
 from classifuse.metrics.inputs import as_numbers, check_column, check_weights
 from classifuse.profiles import Profiles
@@ -100,10 +101,12 @@ def _check_labels(
 ) -> tuple[Array, Ints]:
     """The classes along the class axis, spelled as in `y`, and each row's index among them."""
     n_rows, _, n_classes = shape
-    seen, codes = encode_labels(y, classes)
-    check_column(codes, n_rows, "y")
+    slots = find_slots(y, "y")
+    used = slots.used()
+    seen, slot_codes = code_slots(slots, used, classes)
+    codes = check_column(slot_codes.take(slots.index), n_rows, "y")
     if classes is not None:
-        return _respell(classes, y, codes), codes
+        return _respell(classes, slots.values[used], slot_codes[used]), codes
     if len(seen) == 1:
         raise single_class_error(seen[0])
     if len(seen) != n_classes:
@@ -162,13 +165,12 @@ def _numbers(data: ArrayLike | Profiles, name: str) -> Array:
     return as_numbers(values, name)
 
 
-def _respell(classes: Array, y: ArrayLike, codes: Ints) -> Array:
+def _respell(classes: Array, labels: Array, codes: Ints) -> Array:
     """Files give classes as text; predictions should compare equal to the caller's own labels."""
-    example_rows = np.full(len(classes), -1)
-    example_rows[codes] = np.arange(len(codes))
-    in_y = example_rows >= 0
-    labels = np.ravel(y)
-    examples = labels[example_rows[in_y]].tolist()
+    places = np.full(len(classes), -1)
+    places[codes] = np.arange(len(codes))
+    in_y = places >= 0
+    examples = labels[places[in_y]].tolist()
     names = classes.astype(object)
     names[in_y] = examples
     if not isinstance(examples[0], str):
