@@ -103,5 +103,6 @@ class Profiles:
 
 def _take(array: Array, rows: slice | Array) -> Array:
     """`take` copies short rows several times faster than indexing, if they are contiguous."""
-    numbered = isinstance(rows, np.ndarray) and rows.dtype.kind == "i"
-    return array.take(rows, axis=0) if numbered and array.flags.c_contiguous else array[rows]
+    if isinstance(rows, np.ndarray) and rows.dtype.kind == "i" and array.flags.c_contiguous:
+        return array.take(rows, axis=0)
+    return array[rows]

@@ -206,3 +206,11 @@ def test_a_study_says_how_it_read_a_table_and_that_rows_are_copies(run):
     told = run("study twice.csv --target class --pool paper --networks 2 --methods mean").err
     assert "80 rows" in told
     assert "twice: Over a tenth of the rows are copies" in told
+
+
+def test_jobs_do_not_change_what_is_predicted_for_a_table(run, monkeypatch):
+    run("train table.csv --target digit --pool paper --folds 2 --methods mean --save m.cfz")
+    whole = run("predict new.csv --model m.cfz --jobs 1").out
+    assert len(whole.splitlines()) == 360
+    monkeypatch.setattr("classifuse.io.new_rows._TABLE_ROWS_AT_ONCE", 50)
+    assert run("predict new.csv --model m.cfz --jobs 3").out == whole

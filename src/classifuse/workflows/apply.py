@@ -8,7 +8,6 @@ import numpy as np
 
 from classifuse.arrays import Array, Floats, Ints
 from classifuse.fusion.base import Fuser
-from classifuse.labels import encode_labels
 from classifuse.parallel import map_tasks
 from classifuse.profiles import Profiles
 
@@ -32,19 +31,9 @@ def decide(
     fuser: Fuser, profiles: Profiles, features: Floats | None = None, threshold: float = 0.0
 ) -> Decisions:
     """Each row's class, unless that class's probability is below `threshold`."""
-    probabilities = fuser.predict_proba(profiles, features=features)
-    rows, predicted = np.arange(len(probabilities)), probabilities.argmax(axis=1)
-    # The most probable class needs no second pass; only ties and decision rules do.
-    unsettled = rows
-    if getattr(fuser, "decision_scale_", None) is None:
-        last_top = probabilities.shape[1] - 1 - probabilities[:, ::-1].argmax(axis=1)
-        unsettled = np.flatnonzero(predicted != last_top)
-    if len(unsettled):
-        own_features = None if features is None else features[unsettled]
-        labels = fuser.predict(profiles[unsettled], features=own_features)
-        predicted[unsettled] = encode_labels(labels, fuser.classes_)[1]
+    predicted, probabilities = fuser.decide(profiles, features=features)
     if threshold:
-        predicted[probabilities[rows, predicted] < threshold] = -1
+        predicted[probabilities[np.arange(len(predicted)), predicted] < threshold] = -1
     return Decisions(predicted, probabilities)
 
 

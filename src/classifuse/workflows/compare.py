@@ -8,6 +8,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from classifuse.arrays import Floats, Ints
+from classifuse.distinct import Slots
 from classifuse.fusion import DEFAULT_FUSER, make_fuser
 from classifuse.fusion.abstention import error_curve
 from classifuse.fusion.base import Fuser
@@ -21,10 +22,10 @@ from classifuse.workflows.comparison import Comparison
 from classifuse.workflows.contest import Contest
 from classifuse.workflows.entry import (
     Settings,
-    as_labelled,
     check_settings,
     require_two_classes,
     shared_splits,
+    split_off_truth,
     why_no_ranking,
 )
 from classifuse.workflows.evaluate import evaluate
@@ -78,18 +79,19 @@ def compare(
         progress: Called with the fits done and the fits in all.
     """
     check_resamples(n_resamples)
-    pool, codes = as_labelled(profiles, y, classes, sample_weight, groups)
+    pool, codes = split_off_truth(profiles, y, classes, sample_weight, groups)
+    labels = Slots(pool.classes, codes)
     table = None if features is None else check_features(features, len(pool))
     positive = pool.positive if positive is None else positive
     settings = check_settings(pool.classes, methods, metric, positive, costs, max_members)
-    splits, resampling = shared_splits(pool, cv, random_state)
+    splits, resampling = shared_splits(pool, labels, cv, random_state)
     no_ranking = why_no_ranking(splits, settings.metric)
     if any(fuser.learns for fuser in settings.fusers.values()):
-        require_two_classes(splits, np.asarray(pool.y), codes)
+        require_two_classes(splits, labels)
 
     # These columns are of no use to a fuser, and slicing them for every fold takes time.
     needed = replace(pool, ids=None, folds=None, repeats=None)
-    contest = Contest(needed, table, splits, max_members, random_state, n_jobs)
+    contest = Contest(needed, codes, table, splits, max_members, random_state, n_jobs)
     truth = _truth(pool, codes, contest.rows, settings)
     scorer = Scorer(settings.metric, truth, contest.units, confidence, n_resamples, random_state)
     with one_native_thread():
@@ -102,7 +104,7 @@ def compare(
         folds = finalists[selection.name]
         model = contest.refit(settings.fusers[selection.name], features)
         answers = contest.answers(folds)
-        drop_losses = _drop_losses(contest, folds, codes, settings, scorer.sign)
+        drop_losses = _drop_losses(contest, folds, settings, scorer.sign)
     model.error_curve_ = _error_curve(answers, scorer)
     kept = tuple(model.members_ or pool.members)
     if not isinstance(profiles, Profiles) and len(kept) == len(pool.members):
@@ -188,11 +190,11 @@ def _evaluation(
 ) -> Evaluation:
     truth = scorer.truth
     return evaluate(
-        pool.classes[truth.truth],
+        Slots(pool.classes, truth.truth),
         np.asarray(answers.probabilities),
         pool.classes,
         None if truth.positive is None else pool.classes[truth.positive],
-        labels=pool.classes[answers.predicted],
+        labels=Slots(pool.classes, answers.predicted),
         sample_weight=truth.weights,
         groups=scorer.groups,
         costs=truth.costs,
@@ -214,10 +216,11 @@ def _contributions(model: Fuser, members: tuple[str, ...]) -> dict[str, float]:
 
 
 def _drop_losses(
-    contest: Contest, fitted: list[Fuser], codes: Ints, settings: Settings, sign: int
+    contest: Contest, fitted: list[Fuser], settings: Settings, sign: int
 ) -> dict[str, dict[str, float]]:
     rows, without = contest.withholding(fitted)
-    truth, members = _truth(contest.profiles, codes, rows, settings), contest.profiles.members
+    truth = _truth(contest.profiles, contest.codes, rows, settings)
+    members = contest.profiles.members
 
     def losses(withheld: int | None) -> Floats:
         predictions = replace(truth, **without(withheld)._asdict())

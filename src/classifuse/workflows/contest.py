@@ -11,6 +11,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from classifuse.arrays import Array, Floats, Ints
+from classifuse.distinct import Slots
 from classifuse.errors import ClassifuseError
 from classifuse.fusion.base import Fuser
 from classifuse.fusion.pruning import choose_members
@@ -29,9 +30,10 @@ _FEWEST_WITHHELD_ROWS = 2_000
 
 
 class Rows(NamedTuple):
-    """One side of a fold."""
+    """Rows to learn from."""
 
     profiles: Profiles
+    y: Slots
     features: Floats | None
 
 
@@ -40,6 +42,7 @@ class Contest:
     """The rows and folds that all methods share."""
 
     profiles: Profiles
+    codes: Ints  # Each row's true class.
     features: Floats | None
     splits: Sequence[Split]
     max_members: int | None
@@ -97,8 +100,8 @@ class Contest:
 
     def refit(self, fuser: Fuser, features: ArrayLike | None) -> Fuser:
         """The fuser fitted on all the rows. `features` are the caller's own, with their names."""
-        profiles = self._take(slice(None), self._kept(slice(None))).profiles
-        model = self._copy(fuser, self.n_jobs).fit(profiles, features=features)
+        profiles, y, _ = self._training(slice(None), self._kept(slice(None)))
+        model = self._copy(fuser, self.n_jobs).fit(profiles, y, features=features)
         model.set_params(n_jobs=fuser.n_jobs)  # This machine's cores say nothing of the next one's.
         return model
 
@@ -143,21 +146,27 @@ class Contest:
         n_jobs = self.n_jobs if len(fusers) == len(splits) == 1 else 1
         tasks = []
         for split, kept in zip(splits, self._kept_by_fold[some], strict=True):
-            training = self._take(split.train, kept)
+            training = self._training(split.train, kept)
             tasks += [
                 (name, self._copy(it, n_jobs), split.fold, training) for name, it in fusers.items()
             ]
         return map_tasks(_fit_fold, tasks, self.n_jobs, prefer="threads")
 
-    def _take(self, rows: Array | slice, members: list[int] | None = None) -> Rows:
+    def _training(self, rows: Array | slice, members: list[int] | None) -> Rows:
         profiles = self.profiles[rows]
-        features = None if self.features is None else self.features[rows]
-        return Rows(profiles if members is None else profiles.keep_members(members), features)
+        return Rows(
+            profiles if members is None else profiles.keep_members(members),
+            Slots(profiles.classes, self.codes[rows]),
+            self._features_of(rows),
+        )
 
-    def _unlabelled(self, rows: Ints) -> Rows:
-        """Only what predicting needs: text labels can take more room than the supports."""
+    def _unlabelled(self, rows: Ints) -> tuple[Profiles, Floats | None]:
+        """Only what predicting needs."""
         bare = Profiles(self.profiles.values, self.profiles.members, self.profiles.classes)
-        return Rows(bare[rows], None if self.features is None else self.features[rows])
+        return bare[rows], self._features_of(rows)
+
+    def _features_of(self, rows: Array | slice) -> Floats | None:
+        return None if self.features is None else self.features[rows]
 
     def _copy(self, fuser: Fuser, n_jobs: int | None) -> Fuser:
         copy: Fuser = seeded_copy(fuser, self.random_state).set_params(n_jobs=n_jobs)
@@ -166,13 +175,14 @@ class Contest:
     def _kept(self, rows: Array | slice) -> list[int] | None:
         if self.max_members is None or self.max_members >= len(self.profiles.members):
             return None
-        return choose_members(self.profiles[rows], self.max_members, self.random_state)
+        labelled = replace(self.profiles[rows], y=self.profiles.classes[self.codes[rows]])
+        return choose_members(labelled, self.max_members, self.random_state)
 
 
 def _fit_fold(name: str, fuser: Fuser, fold: int, training: Rows) -> tuple[str, Fuser, float]:
     start = time.perf_counter()
     try:
-        fuser.fit(training.profiles, features=training.features)
+        fuser.fit(training.profiles, training.y, features=training.features)
     except ClassifuseError as error:
         raise ClassifuseError(f"Cannot fit {name} in fold {fold + 1}: {error}") from error
     return name, fuser.set_params(n_jobs=1), time.perf_counter() - start

@@ -12,6 +12,7 @@ from classifuse.fusion import DEFAULT_FUSER, PAPER_FUSERS
 from classifuse.fusion.base import Fuser
 from classifuse.fusion.batch import as_floats
 from classifuse.fusion.inputs import check_input
+from classifuse.labels import encode_labels
 from classifuse.metrics import get_metric
 from classifuse.metrics.inputs import check_costs, find_positive
 from classifuse.profiles import Profiles
@@ -32,14 +33,17 @@ class Settings(NamedTuple):
     costs: Floats | None
 
 
-def as_labelled(
+def split_off_truth(
     profiles: ArrayLike | Profiles,
     y: ArrayLike | None,
     classes: ArrayLike | None,
     sample_weight: ArrayLike | None,
     groups: ArrayLike | None,
 ) -> tuple[Profiles, Ints]:
-    """Profiles that carry the truth, weights and groups, and each row's class index."""
+    """Profiles that carry the weights and groups, and each row's true class as an index.
+
+    Labels stay coded from here on: as text they can take more room and time than the supports.
+    """
     given = check_input(profiles, y, classes=classes, sample_weight=sample_weight, groups=groups)
     if given.codes is None:
         raise ClassifuseError(
@@ -53,15 +57,15 @@ def as_labelled(
         count = given.values.shape[1]
         names = tuple(f"member{i + 1:0{len(str(count))}}" for i in range(count))
         profiles = Profiles(given.values, names, given.classes)
-    labelled = replace(
+    checked = replace(
         profiles,
         values=as_floats(given.values),
         classes=given.classes,
-        y=given.classes[given.codes],
+        y=None,
         sample_weight=given.weights,
         groups=given.groups,
     )
-    return labelled, given.codes
+    return checked, given.codes
 
 
 def check_settings(
@@ -89,7 +93,7 @@ def check_settings(
 
 
 def shared_splits(
-    profiles: Profiles, cv: CV | None, random_state: int | None
+    profiles: Profiles, y: ArrayLike, cv: CV | None, random_state: int | None
 ) -> tuple[list[Split], str]:
     """The folds that every method is scored on, and a description of them."""
     groups, folds = profiles.groups, profiles.folds
@@ -102,7 +106,7 @@ def shared_splits(
         elif n_folds > 1 and groups is None:
             groups, origin = folds, "merged "
     cv = _FOLDS if cv is None else cv
-    splits = make_splits(cv, np.asarray(profiles.y), groups=groups, random_state=random_state)
+    splits = make_splits(cv, y, groups=groups, random_state=random_state)
     return splits, describe_splits(splits, origin or kind_of_folds(cv, groups))
 
 
@@ -125,13 +129,14 @@ def describe_splits(splits: list[Split], kind: str) -> str:
     return words + (f", repeated {repeats} times" if repeats > 1 else "")
 
 
-def require_two_classes(splits: list[Split], y: Array, codes: Ints) -> None:
+def require_two_classes(splits: list[Split], y: ArrayLike) -> None:
     """Refuse folds that leave a single class to learn from."""
+    classes, codes = encode_labels(y)
     for split in splits:
         seen = codes[split.train]
         if (seen == seen[0]).all():
             raise ClassifuseError(
-                f"Fold {split.fold + 1} would train on a single class, {str(y[split.train[0]])!r}: "
+                f"Fold {split.fold + 1} would train on a single class, {str(classes[seen[0]])!r}: "
                 f"the other classes have {np.count_nonzero(codes != seen[0]):,} of the "
                 f"{len(codes):,} rows, and none among its training rows. Give more rows of those "
                 "classes, or other folds."

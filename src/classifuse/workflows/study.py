@@ -13,7 +13,6 @@ from classifuse.dataset import Dataset
 from classifuse.ensemble import TRAINING_ROWS
 from classifuse.errors import ClassifuseError, listing
 from classifuse.fusion import DEFAULT_FUSER, PAPER_FUSERS
-from classifuse.labels import encode_labels
 from classifuse.members.checks import check_target, numeric_dataset
 from classifuse.members.pools import make_pool
 from classifuse.members.training import Pool
@@ -165,7 +164,7 @@ def _nested(
         cv = published.FOLDS if own is None else own
     y = np.asarray(table.y)
     splits = make_splits(cv, y, groups=table.groups, random_state=seed)
-    require_two_classes(splits, y, encode_labels(y)[1])
+    require_two_classes(splits, y)
     if paper:
         return [(split, TRAINING_ROWS) for split in splits]
     if own is not None and len(splits) > 2:

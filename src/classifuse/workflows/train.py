@@ -8,7 +8,6 @@ import numpy as np
 from classifuse.dataset import Dataset
 from classifuse.ensemble import FusionClassifier
 from classifuse.errors import ClassifuseError
-from classifuse.labels import encode_labels
 from classifuse.members.pools import make_pool
 from classifuse.members.training import Pool, fit_members, out_of_fold_profiles
 from classifuse.parallel import Progress
@@ -58,7 +57,7 @@ def train_pool(
             copies = len(groups) - groups.max() - 1
             notes += (f"{copies:,} rows are copies of others, so each is kept in the same fold.",)
     splits = make_splits(cv, y, groups=groups, random_state=random_state)
-    require_two_classes(splits, y, encode_labels(y)[1])
+    require_two_classes(splits, y)
     in_time = is_time_ordered(splits)
     running: dict[str, Any] = {"random_state": random_state, "n_jobs": n_jobs, "progress": progress}
 
