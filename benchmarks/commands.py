@@ -104,6 +104,7 @@ def main() -> None:
         ("compare", (1_000, 5, 3), ""),
         ("compare", (100_000, 10, 10), "2×, in no more memory"),
         ("predict", (100_000, 10, 10), ""),
+        ("predict", (1_000_000, 3, 4), ""),
     ]
     header = ["Rows × members × classes", "classifuse", "Script", "Ratio", "Target"]
     print_table("Whole commands", header, [_race(*job) for job in jobs])
