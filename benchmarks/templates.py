@@ -153,7 +153,9 @@ def dynamic_selection(interpreter: str) -> None:
     for shape, n_features, methods in [
         ((2_500, 10, 5), 10, list(ours)),
         ((50_000, 10, 5), 4, ["KNORA-U"]),
+        ((100_000, 25, 10), 4, ["KNORA-U"]),
         ((100_000, 25, 10), 20, list(ours)),
+        ((100_000, 25, 10), 100, ["KNORA-U"]),
     ]:
         profiles, y = make_pool(*shape)
         n_rows, _, n_classes = shape

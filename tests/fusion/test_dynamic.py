@@ -4,6 +4,7 @@ import numpy as np
 import pandas as pd
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
+from scipy.spatial import KDTree
 
 import classifuse as cf
 from classifuse import ClassifuseError
@@ -90,9 +91,24 @@ def test_finds_the_member_that_is_expert_in_each_region(name):
     assert_array_equal(fuser.predict(values, features=features), y)
 
 
-def test_rows_at_one_point_all_count():
-    values, y = hard_votes([[0, 1]] * 100, 2), np.repeat([0, 1], [30, 70])
+@pytest.mark.parametrize("tenth", [10, 25, 100])  # The last has more hits than a byte holds.
+def test_rows_at_one_point_all_count(tenth):
+    values, y = hard_votes([[0, 1]] * 10 * tenth, 2), np.repeat([0, 1], [3 * tenth, 7 * tenth])
     assert_allclose(cf.make_fuser("knora-u").fit(values, y).predict_proba(values[:1]), [[0.3, 0.7]])
+
+
+def test_a_large_pool_among_profiles_with_every_shortcut(tmp_path):
+    values, y = pool(36_000, 5, seed=2)
+    values = np.hstack([values, values[:, :1] ** 2]).astype(np.float32)
+    cf.save(cf.make_fuser("knora-u").fit(values[2_500:], y[2_500:]), tmp_path / "knop.cfz")
+    ours = cf.load(tmp_path / "knop.cfz").predict_proba(values[:2_500])
+
+    flat, votes = values.reshape(len(y), -1).astype(float), values.argmax(axis=2)
+    near = KDTree(flat[2_500:]).query(flat[:2_500], 7)[1]
+    trust = (votes == y[:, None])[2_500:][near].sum(axis=1)
+    trust[~trust.any(axis=1)] = 1
+    expected = np.einsum("rm,rmc->rc", trust, np.eye(3)[votes[:2_500]])
+    assert_allclose(ours, expected / expected.sum(axis=1, keepdims=True))
 
 
 @pytest.mark.parametrize("with_features", [False, True])

@@ -93,6 +93,12 @@ def test_stays_exact_where_sketches_and_axes_are_not(distort):
     assert check(points, queries, 5)._sketches is not None
 
 
+def test_float32_points_are_compared_in_float64():
+    rng = np.random.default_rng(0)
+    rows = (rng.integers(3, size=(17_050, 32)) / 3 + 1e-6 * rng.random((17_050, 32))).astype("f4")
+    check(rows[50:], rows[:50], 7)
+
+
 def test_a_neighbour_that_rounding_pushes_away_is_found():
     # Columns from 0 to 204 give steps of one, with the grid's lines at the halves.
     points = np.random.default_rng(0).normal(102, 70, size=(10_000, 64)).clip(0, 204)

@@ -1,13 +1,15 @@
 """Dynamic selection: for each row, trust the members that were right on its neighbours."""
 
+from functools import partial
+from operator import call
 from typing import ClassVar
 
 import numpy as np
 
-from classifuse.arrays import Floats
+from classifuse.arrays import Floats, Ints
 from classifuse.errors import ClassifuseError
 from classifuse.fusion.base import Batch, Training
-from classifuse.fusion.batch import cache_blocks, member_votes
+from classifuse.fusion.batch import BLOCK_CELLS, cache_blocks, member_votes
 from classifuse.fusion.clustering import Clustering, distinct_keys, hash_rows
 from classifuse.fusion.neighbours import NeighbourFuser, NeighbourSearch
 from classifuse.kernels import neighbour_votes
@@ -16,6 +18,7 @@ from classifuse.metrics.inputs import check_count
 from classifuse.parallel import map_threads
 
 _UNLIKE_RANGES = 10
+_BLOCK_ROWS = 1_024
 
 
 class DynamicSelection(NeighbourFuser):
@@ -39,7 +42,6 @@ class DynamicSelection(NeighbourFuser):
 
     uses_features = True
     _rule: ClassVar[int]
-    _block_cells = 2**19  # Searching is slow beside reading, so small blocks share it more evenly.
 
     def __init__(
         self,
@@ -55,10 +57,37 @@ class DynamicSelection(NeighbourFuser):
         self.voting = voting
         self.scale_features = scale_features
 
+    @property
+    def _block_cells(self) -> int:  # type: ignore[override]
+        """Enough rows that those searched together lie close, and few enough to share evenly."""
+        return min(_BLOCK_ROWS * self.n_members_ * len(self.priors_), 16 * BLOCK_CELLS)
+
     def _fit(self, training: Training) -> None:
         check_count(self.k, "k")
         if self.voting not in ("hard", "soft"):
             raise ClassifuseError(f"voting must be 'hard' or 'soft', not {self.voting!r}.")
+        # The search and the votes need nothing from each other, so they share the cores.
+        steps = [partial(self._fit_points, training), partial(self._read_votes, training)]
+        n_jobs = self.n_jobs if training.batch.values.size > BLOCK_CELLS else 1
+        places, votes = map_threads(call, steps, n_jobs)
+        self.counts_ = np.bincount(places)
+
+        weights = np.ones(len(votes)) if training.weights is None else training.weights
+        fits_a_byte = training.weights is None and self.counts_.max() < 256
+        shape = (len(self.points_), self.n_members_)
+        self.hits_ = np.zeros(shape, np.uint8 if fits_a_byte else np.float64)
+        self.totals_ = np.zeros(len(self.points_))
+        neighbour_votes.record_hits(
+            votes, training.codes, weights, places, self.hits_, self.totals_
+        )
+
+    def _read_votes(self, training: Training) -> Ints:
+        values = training.batch.values
+        blocks = [values[rows] for rows in cache_blocks(values)]
+        return np.concatenate(map_threads(member_votes, blocks, self.n_jobs))
+
+    def _fit_points(self, training: Training) -> Ints:
+        """Index the distinct rows, and return each row's place among them."""
         values, present, features = training.batch
         self.feature_scales_: Floats | None = None
         # Equal rows become one point, and hashes order the points, so row order decides nothing.
@@ -73,24 +102,15 @@ class DynamicSelection(NeighbourFuser):
             rng = np.random.default_rng(0)
             multipliers = rng.integers(2**64, size=(features.shape[1],), dtype=np.uint64)
             first, places = distinct_keys(hash_rows(features, multipliers, self.n_jobs))
-            points = features.take(first, axis=0) * self.feature_scales_
+            points = features.take(first, axis=0).astype(np.float64, copy=False)
+            points *= self.feature_scales_
             empty = np.isnan(points)
             if empty.any():
                 means = np.nansum(points, axis=0) / np.maximum((~empty).sum(axis=0), 1)
                 points = np.where(empty, means, points)
         self.points_ = points.reshape(len(first), -1)
-        self.counts_ = np.bincount(places)
-
-        blocks = [values[rows] for rows in cache_blocks(values)]
-        votes = np.concatenate(map_threads(member_votes, blocks, self.n_jobs))
-        weights = np.ones(len(votes)) if training.weights is None else training.weights
-        small = training.weights is None and self.counts_.max() < 256
-        self.hits_ = np.zeros((len(first), self.n_members_), np.uint8 if small else np.float64)
-        self.totals_ = np.zeros(len(first))
-        neighbour_votes.record_hits(
-            votes, training.codes, weights, places, self.hits_, self.totals_
-        )
         self._index_points()
+        return places
 
     def _scales(self, features: Floats) -> Floats:
         ranges = column_ranges(features)

@@ -127,6 +127,7 @@ def record_hits(
 ) -> None:
     """Add each row's weight to its point's total, and to the hits of the members that are right."""
     for row in range(len(votes)):
-        totals[places[row]] += weights[row]
+        place, code, weight = places[row], codes[row], hits.dtype.type(weights[row])
+        totals[place] += weights[row]
         for member in range(votes.shape[1]):
-            hits[places[row], member] += weights[row] * (votes[row, member] == codes[row])
+            hits[place, member] += weight * (votes[row, member] == code)
