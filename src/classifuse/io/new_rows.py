@@ -15,7 +15,7 @@ from classifuse.io.predictions import stream_predictions
 from classifuse.parallel import count_jobs, map_threads, one_native_thread, row_blocks
 from classifuse.profiles import Profiles
 
-_TABLE_ROWS_AT_ONCE = 20_000
+_TABLE_ROWS_AT_ONCE = 10_000
 
 
 class NewRows(NamedTuple):
