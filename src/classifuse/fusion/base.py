@@ -1,6 +1,6 @@
 """What all fusers share: fitting, aligning by name, blocks, threads, and rows with no support."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import Any, ClassVar, Self
 
 import numpy as np
@@ -153,15 +153,17 @@ class Fuser(ClassifierMixin, BaseEstimator):
     ) -> Array:
         """Each row's class."""
         chosen = self._by_blocks(self._decide, profiles, features, self._decide_from_priors)
-        return self.classes_.take(chosen)
+        labels: Array = self.classes_[chosen]
+        return labels
 
     def decide(
         self, profiles: ArrayLike | Profiles, *, features: ArrayLike | None = None
     ) -> tuple[Ints, Floats]:
         """In one pass, the index in `classes_` of what `predict` gives, and `predict_proba`."""
-        chosen, probabilities = self._several_by_blocks(
-            self._answer, profiles, features, lambda: (self._decide_from_priors(), self.priors_)
-        )
+        values, order = self._align(profiles)
+        table = self._check_features(features, len(values))
+        uninformed = self._decide_from_priors(), self.priors_
+        chosen, probabilities = self._gather(self._answer, values, order, table, uninformed)
         return chosen, probabilities
 
     def score(
@@ -255,18 +257,6 @@ class Fuser(ClassifierMixin, BaseEstimator):
         features: ArrayLike | None,
         uninformed: Callable[[], Any],
     ) -> Array:
-        """`_several_by_blocks` for a hook that gives one array."""
-        return self._several_by_blocks(
-            lambda batch: (hook(batch),), profiles, features, lambda: (uninformed(),)
-        )[0]
-
-    def _several_by_blocks(
-        self,
-        hook: Callable[[Batch], tuple[Array, ...]],
-        profiles: ArrayLike | Profiles,
-        features: ArrayLike | None,
-        uninformed: Callable[[], tuple[Any, ...]],
-    ) -> tuple[Array, ...]:
         """Run a hook on checked blocks of rows. Rows with no support get `uninformed()` instead."""
         values, order = self._align(profiles)
         table = None if features is None else self._check_features(features, len(values))
@@ -274,8 +264,19 @@ class Fuser(ClassifierMixin, BaseEstimator):
             batch, informed = make_batch(values, table)
             if informed is None:
                 return hook(batch)
-        defaults = [np.asarray(default) for default in uninformed()]
-        answers = tuple(np.empty((len(values), *each.shape), each.dtype) for each in defaults)
+        return self._gather(lambda batch: [hook(batch)], values, order, table, [uninformed()])[0]
+
+    def _gather(
+        self,
+        hook: Callable[[Batch], Sequence[Array]],
+        values: Array,
+        order: tuple[Any, ...] | None,
+        table: Floats | None,
+        uninformed: Sequence[Any],
+    ) -> list[Array]:
+        """Join each of a hook's answers over the blocks, which threads share."""
+        defaults = [np.asarray(default) for default in uninformed]
+        answers = [np.empty((len(values), *each.shape), each.dtype) for each in defaults]
 
         def answer(rows: slice) -> None:
             block = values[rows] if order is None else values[rows][order]

@@ -2,9 +2,9 @@
 
 import numpy as np
 
-from classifuse.arrays import Floats
+from classifuse.arrays import Array, Floats
 from classifuse.fusion.base import Fuser
-from classifuse.fusion.batch import Batch, Training
+from classifuse.fusion.batch import BLOCK_CELLS, Batch, Training, cache_blocks
 from classifuse.fusion.clustering import group_means
 from classifuse.kernels.learned_rules import multiply_beliefs
 from classifuse.limits import check_limit
@@ -38,6 +38,10 @@ class DempsterShafer(Fuser):
         np.copyto(means, average, where=~seen)
         self.templates_ = means.reshape(n_trained, n_members, n_classes).swapaxes(0, 1).copy()
         self.template_norms_ = np.einsum("mtc,mtc->mt", self.templates_, self.templates_)
+
+    def _blocks(self, values: Array) -> list[slice]:
+        # With many classes the templates outgrow the cache, so each reading must serve more rows.
+        return cache_blocks(values, max(BLOCK_CELLS, 2**11 * len(self.classes_)))
 
     def _support(self, batch: Batch) -> Floats:
         by_member = batch.values.swapaxes(0, 1).astype(np.float64, order="C")
