@@ -18,6 +18,7 @@ from classifuse.kernels.pooling import TERMS, softmax, write_terms
 _NEGLIGIBLE = 1e-4
 # Rows that each add little curvature are merged until they add this much, or this share of all.
 _SLIGHT, _SLIGHT_SHARE = 0.1, 1 / 2000
+_WHOLE_ROW = 2**32
 # This many vectors are gathered, in the L1 cache, before they are summed.
 GATHERED = 64
 # The curvature is summed in float32. This much more on its diagonal outweighs the rounding.
@@ -145,13 +146,13 @@ def pick_doubtful(right: Floats, weights: Floats, rows: Ints, stand_for: Floats)
     for row in range(len(right)):
         errors += (1 - right[row]) * weights[row]
     slight = max(min(_SLIGHT, _SLIGHT_SHARE * errors), _NEGLIGIBLE)
-    due = 0.5
+    due = _WHOLE_ROW // 2  # In whole numbers, so that no rounding can skip a place.
     for row in range(len(right)):
         chance = min((1 - right[row]) * weights[row] / slight, 1.0)
-        place = np.uintp(due)  # The next row overwrites this one, unless it makes one more due.
+        place = np.uintp(due // _WHOLE_ROW)  # The next row takes it, unless this one fills it.
         rows[place], stand_for[place] = row, weights[row] / chance
-        due += chance
-    return int(due)
+        due += int(chance * _WHOLE_ROW)
+    return due // _WHOLE_ROW
 
 
 @subkernel()

@@ -140,19 +140,16 @@ def _expand(probabilities: Floats, terms: Floats) -> None:
 def write_terms(values: Floats, mixture: Floats, blind: Bools, out: Floats) -> None:
     """Write the terms of each row and class, (rows, classes, (members + 1) × TERMS)."""
     n_rows, n_members, n_classes = values.shape
-    step = min(n_rows, 1 + 2048 // (n_classes * n_members))  # The scratch stays in L1.
-    scales = np.empty((step, n_members))
+    scales = np.empty((n_rows, n_members))
+    for row in range(n_rows):
+        for member in range(n_members):
+            scales[row, member] = _total(values[row, member])
     flat = scales.reshape(-1)
-    completed = np.empty((step, n_classes, n_members + 1), np.float32)
-    for start in range(0, n_rows, step):
-        block = values[start : start + step]
-        for row in range(len(block)):
-            for member in range(n_members):
-                scales[row, member] = _total(block[row, member])
-        for i in range(len(block) * n_members):  # In a loop of their own, divisions vectorise.
-            flat[i] = 1 / max(flat[i], 1e-300) if flat[i] > 0 else 0
-        _complete(block, scales, mixture, blind, completed)
-        _expand(completed[: len(block)].reshape(-1), out[start:].reshape(-1))
+    for i in range(len(flat)):  # In a loop of their own, the divisions vectorise.
+        flat[i] = 1 / max(flat[i], 1e-300) if flat[i] > 0 else 0
+    completed = np.empty((n_rows, n_classes, n_members + 1), np.float32)
+    _complete(values, scales, mixture, blind, completed)
+    _expand(completed.reshape(-1), out.reshape(-1))
 
 
 @subkernel(fastmath=False)
@@ -187,8 +184,8 @@ def softmax(scores: Floats) -> None:
 @kernel(fastmath=REORDER)
 def write_scores(terms: Floats, coefficients: Floats, biases: Floats, out: Floats) -> None:
     """Write each class's weighted sum of terms. Unlike BLAS, it treats every row alike."""
-    n_rows, n_classes, n_terms = terms.shape
-    for row in range(n_rows):
+    _, n_classes, n_terms = terms.shape
+    for row in range(len(out)):
         for c in range(n_classes):
             score = _single(0)
             for term in range(n_terms):
@@ -218,8 +215,8 @@ def pool(
     terms = np.empty((step, n_classes, len(coefficients)), np.float32)
     for start in range(0, n_rows, step):
         block, scores = values[start : start + step], out[start : start + step]
-        write_terms(block, mixture, blind, terms[: len(block)])
-        write_scores(terms[: len(block)], coefficients, biases, scores)
+        write_terms(block, mixture, blind, terms)
+        write_scores(terms, coefficients, biases, scores)
         for row in range(len(block)):
             trust = 0.0
             for member in range(n_members):
