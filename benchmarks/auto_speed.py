@@ -2,6 +2,7 @@
 
 import timeit
 import warnings
+from collections.abc import Iterator
 from functools import partial
 
 from sklearn.exceptions import ConvergenceWarning
@@ -9,6 +10,8 @@ from sklearn.linear_model import LogisticRegression
 
 import classifuse as cf
 from benchmarks.harness import make_pool, print_table, race
+from benchmarks.pools import saved_pools
+from classifuse.arrays import Floats, Ints
 
 SHAPES = [
     (100, 3, 2),
@@ -31,17 +34,25 @@ def named(shape: tuple[int, ...]) -> str:
     return " × ".join(f"{size:,}" for size in shape)
 
 
+def timed_pools() -> Iterator[tuple[str, Floats, Ints]]:
+    """Generated pools, then the public two-class pools of thousands of rows, if they are there."""
+    for shape in SHAPES:
+        yield named(shape), *make_pool(*shape)
+    for name, pool in saved_pools().items():
+        if len(pool.y) >= 2_000 and pool.profiles.shape[2] == 2:
+            yield f"{name}, {named(pool.profiles.shape)}", pool.profiles, pool.y
+
+
 def fit_times() -> None:
     rows = []
-    for shape in SHAPES:
-        profiles, y = make_pool(*shape)
+    for name, profiles, y in timed_pools():
         contenders = {
             "auto": partial(cf.make_fuser("auto").fit, profiles, y),
             "stacking": partial(LogisticRegression().fit, profiles.reshape(len(y), -1), y),
         }
         auto, stacking = race(contenders, rounds=3 if profiles.size > 1e5 else 15).values()
         times = (f"{seconds * 1e3:,.1f} ms" for seconds in (auto, stacking))
-        rows.append((named(shape), *times, f"{stacking / auto:.1f}×", "1×"))
+        rows.append((name, *times, f"{stacking / auto:.1f}×", "1×"))
     header = ("Rows × members × classes", "`auto`", "Logistic stacking", "Speed-up", "Target")
     print_table("Fitting", header, rows)
 
