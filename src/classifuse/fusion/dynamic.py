@@ -6,7 +6,7 @@ from typing import ClassVar
 
 import numpy as np
 
-from classifuse.arrays import Floats, Ints
+from classifuse.arrays import Array, Floats, Ints
 from classifuse.errors import ClassifuseError
 from classifuse.fusion.base import Batch, Training
 from classifuse.fusion.batch import BLOCK_CELLS, cache_blocks, member_votes
@@ -42,6 +42,7 @@ class DynamicSelection(NeighbourFuser):
 
     uses_features = True
     _rule: ClassVar[int]
+    _block_cells = 2**12  # Searching is slow beside reading, so threads pay on few cells.
 
     def __init__(
         self,
@@ -57,10 +58,10 @@ class DynamicSelection(NeighbourFuser):
         self.voting = voting
         self.scale_features = scale_features
 
-    @property
-    def _block_cells(self) -> int:  # type: ignore[override]
+    def _blocks(self, values: Array) -> list[slice]:
         """Enough rows that those searched together lie close, and few enough to share evenly."""
-        return min(_BLOCK_ROWS * self.n_members_ * len(self.priors_), 16 * BLOCK_CELLS)
+        row_cells = values.shape[1] * values.shape[2]
+        return cache_blocks(values, min(_BLOCK_ROWS * row_cells, 16 * BLOCK_CELLS))
 
     def _fit(self, training: Training) -> None:
         check_count(self.k, "k")
