@@ -11,7 +11,7 @@ from classifuse.kernels import derivatives, pooling
 from classifuse.kernels.lanes import LANES, padded
 from classifuse.parallel import map_threads, row_blocks
 
-_TERMS_IN_CACHE, _TERMS_A_TASK = 2**16, 2**19
+_TERMS_IN_CACHE, _TERMS_A_TASK = 2**17, 2**19
 
 
 @dataclass(frozen=True)
