@@ -228,11 +228,29 @@ def pool(
                 for other in range(cross.shape[1]):
                     extra += cross[c, other] * terms[row, other, n_members * TERMS + COARSE]
                 scores[row, c] += extra
-                if trust < 1:
-                    mixed = terms[row, c, n_members * TERMS + FINE] / LOW_SCALE
-                    scores[row, c] = trust * scores[row, c] + (1 - trust) * mixed
+            if trust < 1:
+                _temper(scores, terms, row, trust)
     softmax(out)
     return out
+
+
+@subkernel()
+def _temper(scores: Floats, terms: Floats, row: int, trust: float) -> None:
+    """Move a row's scores toward the log of its mixture, which is first made no surer than they.
+
+    A mixture of hard labels is certain. Missing members are no reason to believe it.
+    """
+    mixed, classes = terms.shape[2] - TERMS + FINE, range(scores.shape[1])
+    low, high, mixed_low, mixed_high = np.inf, -np.inf, np.inf, -np.inf
+    for c in classes:
+        low, high = min(low, scores[row, c]), max(high, scores[row, c])
+        mixed_low = min(mixed_low, terms[row, c, mixed])
+        mixed_high = max(mixed_high, terms[row, c, mixed])
+    scale = 1 / LOW_SCALE
+    if (mixed_high - mixed_low) * scale > high - low:
+        scale = (high - low) / (mixed_high - mixed_low)
+    for c in classes:
+        scores[row, c] = trust * scores[row, c] + (1 - trust) * scale * terms[row, c, mixed]
 
 
 @kernel(fastmath=REORDER)
