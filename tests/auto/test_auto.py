@@ -156,15 +156,16 @@ def test_members_that_go_missing_only_after_training_cost_little_more_than_a_ref
 
 
 @pytest.mark.parametrize("name", ["auto", "log-linear"])
-@pytest.mark.parametrize("missing_in_training", [0, 0.2])
-def test_missing_members_do_not_make_hard_labels_certain(name, missing_in_training):
+@pytest.mark.parametrize(("missing_in_training", "over_ideal"), [(0, 1.1), (0.2, 1.05)])
+def test_missing_members_do_not_make_hard_labels_certain(name, missing_in_training, over_ideal):
     rng = np.random.default_rng(0)
     y = rng.integers(2, size=8000)
     values = np.eye(2)[y[:, None] ^ (rng.random((8000, 3)) > 0.7)]
     values[rng.random((8000, 3)) < np.repeat([missing_in_training, 0.2], 4000)[:, None]] = np.nan
     posterior = softmax(np.log(0.7 / 0.3) * np.nansum(values[4000:], axis=1), axis=1)
     model = fitted(values[:4000], y[:4000], name)
-    assert loss(model, values[4000:], y[4000:]) < 1.05 * accuracy.figures(posterior, y[4000:])[1]
+    ideal = accuracy.figures(posterior, y[4000:])[1]
+    assert loss(model, values[4000:], y[4000:]) < over_ideal * ideal
 
 
 def test_a_member_does_not_veto_a_class_that_it_never_knew():

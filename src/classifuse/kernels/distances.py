@@ -7,53 +7,15 @@ between saturated profiles to cancellation, and a BLAS product would depend on a
 from typing import Any
 
 import numpy as np
-from llvmlite import ir
-from numba import types
 
 from classifuse.arrays import Array, Floats, Ints
 from classifuse.kernels.compile import REORDER, kernel, subkernel
-from classifuse.kernels.lanes import LANES, lanes, load, operation, padded, spread, store
+from classifuse.kernels.lanes import LANES, larger, load, not_above, padded, spread, store
 
 # A tile against a panel keeps eight vectors of sums in registers.
 TILE = 4
 PANEL = 2 * LANES
 EPSILON = 2.0**-23  # The spacing of float32 at one.
-
-
-@operation(lanes)
-def larger(builder: Any, value: Any, other: Any) -> Any:
-    """The larger in each lane; `other` where either is NaN."""
-    return builder.select(builder.fcmp_ordered(">", value, other), value, other)
-
-
-@operation(lanes)
-def smaller(builder: Any, value: Any, other: Any) -> Any:
-    """The smaller in each lane; `other` where either is NaN."""
-    return builder.select(builder.fcmp_ordered("<", value, other), value, other)
-
-
-@operation(lanes)
-def if_less(builder: Any, value: Any, other: Any, then: Any, otherwise: Any) -> Any:
-    """`then` in the lanes where `value` is less than `other`, and `otherwise` in the rest."""
-    return builder.select(builder.fcmp_ordered("<", value, other), then, otherwise)
-
-
-@operation(types.int64)
-def not_above(builder: Any, value: Any, limit: Any) -> Any:
-    """One bit for each lane, set unless the lane is above `limit`."""
-    bits = builder.bitcast(builder.fcmp_unordered("<=", value, limit), ir.IntType(LANES))
-    return builder.zext(bits, ir.IntType(64))
-
-
-@operation(types.int64)
-def count_bits(builder: Any, bits: Any) -> Any:
-    return builder.ctpop(bits)
-
-
-@operation(types.int64)
-def lowest_bit(builder: Any, bits: Any) -> Any:
-    """The position of the lowest bit that is set."""
-    return builder.cttz(bits, ir.IntType(1)(0))
 
 
 def empty_panels(n_points: int, n_columns: int) -> Floats:

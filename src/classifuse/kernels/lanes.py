@@ -110,9 +110,39 @@ def total(builder: Any, value: Any) -> Any:
 
 
 @operation(lanes)
-def clip(builder: Any, value: Any, low: Any, high: Any) -> Any:
-    value = builder.select(builder.fcmp_ordered(">", value, low), value, low)
-    return builder.select(builder.fcmp_ordered("<", value, high), value, high)
+def larger(builder: Any, value: Any, other: Any) -> Any:
+    """The larger in each lane; `other` where either is NaN."""
+    return builder.select(builder.fcmp_ordered(">", value, other), value, other)
+
+
+@operation(lanes)
+def smaller(builder: Any, value: Any, other: Any) -> Any:
+    """The smaller in each lane; `other` where either is NaN."""
+    return builder.select(builder.fcmp_ordered("<", value, other), value, other)
+
+
+@operation(lanes)
+def if_less(builder: Any, value: Any, other: Any, then: Any, otherwise: Any) -> Any:
+    """`then` in the lanes where `value` is less than `other`, and `otherwise` in the rest."""
+    return builder.select(builder.fcmp_ordered("<", value, other), then, otherwise)
+
+
+@operation(types.int64)
+def not_above(builder: Any, value: Any, limit: Any) -> Any:
+    """One bit for each lane, set unless the lane is above `limit`."""
+    bits = builder.bitcast(builder.fcmp_unordered("<=", value, limit), ir.IntType(LANES))
+    return builder.zext(bits, ir.IntType(64))
+
+
+@operation(types.int64)
+def count_bits(builder: Any, bits: Any) -> Any:
+    return builder.ctpop(bits)
+
+
+@operation(types.int64)
+def lowest_bit(builder: Any, bits: Any) -> Any:
+    """The position of the lowest bit that is set."""
+    return builder.cttz(bits, ir.IntType(1)(0))
 
 
 @operation(lanes)

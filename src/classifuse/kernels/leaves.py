@@ -6,17 +6,8 @@ import numpy as np
 
 from classifuse.arrays import Floats, Ints
 from classifuse.kernels.compile import REORDER, kernel, subkernel
-from classifuse.kernels.distances import (
-    PANEL,
-    if_less,
-    larger,
-    load_line,
-    lowest_bit,
-    not_above,
-    smaller,
-    store_line,
-)
-from classifuse.kernels.lanes import LANES, spread
+from classifuse.kernels.distances import PANEL, load_line, store_line
+from classifuse.kernels.lanes import LANES, if_less, larger, lowest_bit, not_above, smaller, spread
 
 POINT_BITS = 2**32 - 1
 _SAMPLE = 32  # So many of a node's points choose the column across which it is halved.

@@ -16,13 +16,10 @@ from classifuse.kernels.distances import (
     PANEL,
     TILE,
     centre_row,
-    lowest_bit,
-    not_above,
-    smaller,
     store_line,
     tile_distances,
 )
-from classifuse.kernels.lanes import LANES
+from classifuse.kernels.lanes import LANES, lowest_bit, not_above, smaller
 from classifuse.kernels.leaves import Leaves, next_leaf
 from classifuse.kernels.nearest_list import UNANSWERED, Ranking, insert, insert_exactly
 from classifuse.kernels.shortlists import Shortlists, take, widen

@@ -10,10 +10,11 @@ from classifuse.arrays import Floats, Ints
 from classifuse.kernels.compile import kernel
 from classifuse.kernels.lanes import (
     LANES,
-    clip,
+    larger,
     load,
     nearest_whole,
     power_of_two,
+    smaller,
     spread,
     store,
     total,
@@ -31,7 +32,7 @@ SCRATCH_ROWS = 4
 @kernel()
 def _sigmoid(sums: Any) -> Any:
     """1 / (1 + exp(-sums)) to float32 precision: a power of two times a short Taylor series."""
-    exponent = clip(sums, -SATURATED, SATURATED) * -1.4426950408889634
+    exponent = smaller(larger(sums, -SATURATED), SATURATED) * -1.4426950408889634
     whole = nearest_whole(exponent)
     rest = (exponent - whole) * 0.6931471805599453
     square = rest * rest

@@ -8,7 +8,8 @@ import numpy as np
 
 from classifuse.arrays import Floats, Ints
 from classifuse.kernels.compile import REORDER, kernel
-from classifuse.kernels.distances import EPSILON, PANEL, count_bits, lowest_bit, within
+from classifuse.kernels.distances import EPSILON, PANEL, within
+from classifuse.kernels.lanes import count_bits, lowest_bit
 from classifuse.kernels.nearest_list import UNANSWERED, Ranking, insert_exactly
 from classifuse.kernels.shortlists import kth_at_most
 

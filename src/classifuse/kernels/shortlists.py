@@ -6,18 +6,22 @@ import numpy as np
 
 from classifuse.arrays import Floats, Ints
 from classifuse.kernels.compile import subkernel
-from classifuse.kernels.distances import (
-    PANEL,
+from classifuse.kernels.distances import PANEL, store_line, within
+from classifuse.kernels.lanes import (
+    INTEGERS,
+    LANES,
     count_bits,
     if_less,
+    lanes,
     larger,
+    load,
     lowest_bit,
     not_above,
+    operation,
     smaller,
-    store_line,
-    within,
+    spread,
+    store,
 )
-from classifuse.kernels.lanes import INTEGERS, LANES, lanes, load, operation, spread, store
 
 
 class Shortlists(NamedTuple):

@@ -9,7 +9,7 @@ from numba.core import cgutils
 
 from classifuse.arrays import Floats
 from classifuse.kernels.compile import subkernel
-from classifuse.kernels.lanes import FLOATS, INTEGERS, LANES, lanes, operation
+from classifuse.kernels.lanes import FLOATS, INTEGERS, LANES, lanes, larger, operation
 
 _MASK = ir.VectorType(ir.IntType(1), LANES)
 _WORD = ir.IntType(64)
@@ -30,12 +30,6 @@ def _load_rest(builder: Any, row: Any, start: Any) -> Any:
     name = f"llvm.masked.load.v{LANES}{number.intrinsic_name}.p0"
     found = builder.call(cgutils.get_or_insert_function(builder.module, signature, name), arguments)
     return found if vector == FLOATS else builder.fptrunc(found, FLOATS)
-
-
-@operation(lanes)
-def _higher(builder: Any, value: Any, floor: Any) -> Any:
-    """The higher in each lane; `floor` where `value` is NaN."""
-    return builder.select(builder.fcmp_ordered(">", value, floor), value, floor)
 
 
 @operation(lanes)
@@ -60,9 +54,9 @@ def _matches(builder: Any, left: Any, right: Any) -> Any:
 def clear_top(row: Floats) -> int:
     """The place of the number that is above all others even in float32, or -1. NaN is skipped."""
     first = _load_rest(row, 0)
-    top = _higher(first, -np.inf)
+    top = larger(first, -np.inf)
     for start in range(LANES, len(row), LANES):
-        top = _higher(_load_rest(row, start), top)
+        top = larger(_load_rest(row, start), top)
     top = _spread_highest(top)
     count, place = _matches(first, top)
     for start in range(LANES, len(row), LANES):
