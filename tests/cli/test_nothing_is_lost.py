@@ -51,6 +51,40 @@ def test_a_signal_leaves_the_earlier_file_whole(example_files, tmp_path, name):
     assert [path.name for path in tmp_path.iterdir()] == ["out.csv"]
 
 
+# One fit ends the command while another is at work, as Numba may be in compiling it.
+ABANDONED = """
+import itertools, os, signal, sys, threading
+from classifuse import ClassifuseError
+from classifuse.cli import main
+from classifuse.workflows import contest
+
+class Library:
+    def __del__(self, crash=os._exit):
+        crash(70)
+
+os.library, calls = Library(), itertools.count()
+def fit(*arguments):
+    if next(calls) == 1:
+        {failure}
+    threading.Event().wait()
+contest._fit_fold = fit
+signal.signal(signal.SIGINT, signal.default_int_handler)
+sys.exit(main())
+"""
+
+
+@posix
+@pytest.mark.parametrize(
+    ("failure", "code"),
+    [("os.kill(os.getpid(), signal.SIGINT)", 130), ("raise ClassifuseError('No fit.')", 2)],
+)
+def test_nothing_is_unloaded_under_fits_that_still_run(example_files, failure, code):
+    line = ["compare", *example_files.glob("oof/*.csv"), "--labels", example_files / "labels.csv"]
+    start = [sys.executable, "-c", ABANDONED.format(failure=failure)]
+    finished = subprocess.run([*start, *line, "--jobs", "2"], capture_output=True, timeout=120)
+    assert finished.returncode == code
+
+
 @posix
 def test_a_full_disk_leaves_the_earlier_file_whole(example_files, tmp_path):
     limited = (

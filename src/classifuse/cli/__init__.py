@@ -15,7 +15,7 @@ from classifuse.cli.compare import compare, train
 from classifuse.cli.demo import demo
 from classifuse.cli.evaluate import evaluate
 from classifuse.cli.predict import predict
-from classifuse.cli.process import tune_process
+from classifuse.cli.process import run_in_own_process
 from classifuse.cli.showing import COMMAND_LINE, say
 from classifuse.cli.study import study
 from classifuse.errors import ClassifuseError
@@ -42,9 +42,9 @@ for position, command in enumerate(_COMMANDS):
 
 def main(arguments: Sequence[str] | None = None) -> int:
     """Run a command, and return its exit code. Bad input gives 2 and one message."""
-    tokens = list(sys.argv[1:] if arguments is None else arguments)
     if arguments is None:
-        tune_process()
+        return run_in_own_process(lambda: main(sys.argv[1:]))
+    tokens = list(arguments)
     COMMAND_LINE.set(("classifuse", *tokens))
     # As an exception, a polite kill removes partial files on its way out.
     earlier = signal.signal(signal.SIGTERM, signal.default_int_handler)

@@ -5,6 +5,9 @@ import ctypes
 import gc
 import os
 import sys
+import threading
+from collections.abc import Callable
+from contextlib import suppress
 from importlib.abc import MetaPathFinder
 
 _M_ARENA_MAX = -8  # From glibc's malloc.h.
@@ -18,8 +21,24 @@ class _WithoutPandas(MetaPathFinder):
             raise ModuleNotFoundError("The command line does not load pandas.", name=fullname)
 
 
-def tune_process() -> None:
-    """Call this before NumPy or Arrow is imported."""
+def run_in_own_process(command: Callable[[], int]) -> int:
+    """Run a command, and return its exit code. Call this before NumPy or Arrow is imported."""
+    code = 0
+
+    def skip_teardown() -> None:
+        """A failure leaves joblib's threads at work, and they crash if libraries unload."""
+        if code and threading.active_count() > 1:
+            with suppress(OSError):
+                sys.stdout.flush()
+            os._exit(code)
+
+    atexit.register(skip_teardown)  # First, so that the libraries' own handlers run before it.
+    _tune_process()
+    code = command()
+    return code
+
+
+def _tune_process() -> None:
     # Our own threads fill the cores, and idle BLAS threads spin.
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
     # Arrow's allocator would reserve 1 GB of address space, which counts against `ulimit -v`.
