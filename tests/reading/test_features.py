@@ -114,6 +114,7 @@ def test_a_comma_that_could_be_either_mark_needs_the_option(write):
     ("content", "message"),
     [
         ("x,y / 1,a / 2,", "row 3: the class is missing"),
+        ("x,y / 1,? / 2,?", "no true classes: every cell of 'y' is missing"),
         ("x,y / 1,a / inf,b", "row 3: 'x' is infinite"),
         ("x,x,y / 1,1,a / 2,2,b", "two columns named 'x'"),
         ("id,y / 1,a / 2,b", "no features"),

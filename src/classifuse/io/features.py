@@ -245,6 +245,11 @@ def _read_classes(
     table: Table, body: Chunk, column: int, options: ReadOptions
 ) -> tuple[Array, list[str]]:
     counts = without_strays(count_names(body.columns[column]))
+    if not counts:
+        raise ClassifuseError(
+            f"{table.name} has no true classes: every cell of {table.title(column)} is missing. "
+            "Fill them in, or name another column with --target COLUMN."
+        )
     declared = items(options.classes)
     check_target(counts, f"{table.title(column)} in {table.name}", len(declared))
     classes = np.array(declared or sort_classes(merge_spellings(counts)))
