@@ -108,7 +108,8 @@ def test_nemenyi_joins_only_those_that_do_not_differ():
     assert found.mean_ranks == {"A": 1, "B": 2.5, "C": 2.5}
     assert round(found.critical_difference, 3) == 1.048
     assert found.groups == (("B", "C"),)
-    assert stats.nemenyi(1 - errors, ["A", "B", "C"], higher_is_better=True) == found
+    mirrored = stats.nemenyi(1 - errors, ["A", "B", "C"], higher_is_better=True)
+    assert repr(mirrored) == repr(found)  # They hold NaN, which does not equal itself.
     assert stats.nemenyi([[1, 2, 3]] * 6, list("ABC")).groups == (("A", "B"), ("B", "C"))
     assert stats.nemenyi(np.ones((4, 3)), list("ABC")).groups == (("A", "B", "C"),)
 
