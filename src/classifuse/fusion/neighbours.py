@@ -66,6 +66,8 @@ class NeighbourSearch:
             norms = np.einsum("pc,pc->p", self._points, self._points, dtype=np.float64)
             if norms.max() < LARGEST_NORM:
                 self._peaks = (np.ascontiguousarray(self._points.T, np.float32), norms.astype("f4"))
+        if self._peaks is None and self._sketches is None:
+            self._panels = self._pack_panels()
 
     def nearest(self, queries: Floats, k: int) -> Ints:
         """Each query's k nearest points, or all if there are fewer, nearest first."""
@@ -99,6 +101,9 @@ class NeighbourSearch:
     @cached_property
     def _panels(self) -> Floats:
         """The points in float32. Where the shortcuts answer every row, they are never made."""
+        return self._pack_panels()
+
+    def _pack_panels(self) -> Floats:
         panels = empty_panels(*self._points.shape)
         pack_points(self._points, self._order, self._centre, panels)
         return panels

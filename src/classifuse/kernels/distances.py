@@ -57,6 +57,17 @@ def tile_distances(rows: Floats, tile: Any, panels: Floats, panel: int, gaps: bo
 
 
 @subkernel()
+def row_distances(rows: Floats, row: int, panels: Floats, panel: int) -> Any:
+    """As `tile_distances` for a lone row with no gaps, whose columns take turns at four sums."""
+    n_columns, first = rows.shape[1], panel * rows.shape[1]
+    a = b = c = d = (spread(0.0), spread(0.0))
+    for column in range(n_columns):
+        value, line = rows[np.uint64(row), column], load_line(panels, first + column)
+        a, b, c, d = b, c, d, _add_square(a, value, line, False)
+    return a[0] + b[0] + (c[0] + d[0]), a[1] + b[1] + (c[1] + d[1])
+
+
+@subkernel()
 def store_line(out: Floats, row: int, column: int, line: Any) -> None:
     """Write two vectors to out[row, column : column + PANEL], unchecked."""
     store(out, row, column, line[0])

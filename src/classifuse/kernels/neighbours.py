@@ -16,6 +16,7 @@ from classifuse.kernels.distances import (
     PANEL,
     TILE,
     centre_row,
+    row_distances,
     store_line,
     tile_distances,
 )
@@ -171,6 +172,9 @@ def _scan(
                 sums = tile_sketch_distances(sketches, own, panels, panel)
             elif has_gaps:
                 sums = tile_distances(group.rough, (a, b, c, d), panels, panel, True)
+            elif a == b:
+                line = row_distances(group.rough, int(a), panels, panel)
+                sums = (line, line, line, line)
             else:
                 sums = tile_distances(group.rough, (a, b, c, d), panels, panel, False)
             for index, slot in enumerate((a, b, c, d)):

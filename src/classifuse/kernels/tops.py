@@ -9,7 +9,18 @@ from numba.core import cgutils
 
 from classifuse.arrays import Floats
 from classifuse.kernels.compile import subkernel
-from classifuse.kernels.lanes import FLOATS, INTEGERS, LANES, lanes, larger, operation
+from classifuse.kernels.lanes import (
+    FLOATS,
+    INTEGERS,
+    LANES,
+    if_less,
+    lanes,
+    larger,
+    operation,
+    smaller,
+    spread,
+    total,
+)
 
 _MASK = ir.VectorType(ir.IntType(1), LANES)
 _WORD = ir.IntType(64)
@@ -53,14 +64,16 @@ def _matches(builder: Any, left: Any, right: Any) -> Any:
 @subkernel()
 def clear_top(row: Floats) -> int:
     """The place of the number that is above all others even in float32, or -1. NaN is skipped."""
-    first = _load_rest(row, 0)
-    top = larger(first, -np.inf)
+    # Each lane keeps its highest number, where that stood, and its second highest.
+    top, starts, second = larger(_load_rest(row, 0), -np.inf), spread(0.0), spread(-np.inf)
     for start in range(LANES, len(row), LANES):
-        top = larger(_load_rest(row, start), top)
-    top = _spread_highest(top)
-    count, place = _matches(first, top)
-    for start in range(LANES, len(row), LANES):
-        more, lane = _matches(_load_rest(row, start), top)
-        count += more
-        place = start + lane if more else place
+        found = larger(_load_rest(row, start), -np.inf)
+        second = larger(smaller(found, top), second)
+        starts = if_less(top, found, np.float32(start), starts)
+        top = larger(found, top)
+    highest = _spread_highest(top)
+    count, place = _matches(top, highest)
+    if len(row) > LANES:
+        count += _matches(second, highest)[0]
+        place += int(total(if_less(top, highest, 0.0, starts)))
     return place if count == 1 else -1
