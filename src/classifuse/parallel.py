@@ -70,8 +70,13 @@ def _threads() -> ThreadPoolExecutor:
     return ThreadPoolExecutor(max(_MOST_THREADS, _CORES), thread_name_prefix="classifuse")
 
 
+def forget_threads() -> None:
+    """Let the kept threads end once they are idle. Later maps start new ones."""
+    _threads.cache_clear()
+
+
 if hasattr(os, "register_at_fork"):  # A forked child has none of its parent's threads.
-    os.register_at_fork(after_in_child=_threads.cache_clear)
+    os.register_at_fork(after_in_child=forget_threads)
 
 
 def map_tasks(

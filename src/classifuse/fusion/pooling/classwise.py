@@ -41,13 +41,14 @@ class _Loss:
     """The log loss of some rows, as a function of corrections to a fitted pool's scores."""
 
     def __init__(self, design: Design, fitted: Floats, rows: Rows, n_crossed: int) -> None:
-        terms = design.terms(rows.values)
-        self._rows, self._base = rows, np.empty(terms.shape[:2])
-        pooling.write_scores(terms, *design.split(fitted), self._base)
-        own = design.tie(terms)[:, :, COARSE::TERMS].transpose(1, 2, 0)
-        n_classes, n_own, n_rows = own.shape
+        (n_rows, _, n_classes), n_own = rows.values.shape, design.n_weights // TERMS
+        self._rows, self._base = rows, np.empty((n_rows, n_classes))
         self._inputs = np.ones((n_classes, n_own + n_crossed + 1, n_rows), np.float32)
-        self._inputs[:, :n_own] = own
+        for block in term_blocks(rows, design, _BLOCK_TERMS):
+            terms = design.terms(rows.values[block])
+            pooling.write_scores(terms, *design.split(fitted), self._base[block])
+            own = design.tie(terms)[:, :, COARSE::TERMS]
+            self._inputs[:, :n_own, block] = own.transpose(1, 2, 0)
         self._inputs[:, n_own:-1] = self._inputs[:n_crossed, n_own - 1]
 
     def slope(self, parameters: Floats) -> Slope:

@@ -8,6 +8,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from classifuse.arrays import Array, Ints
+from classifuse.parallel import forget_threads
 
 Column: TypeAlias = Any  # A pyarrow array; pyarrow ships no types.
 
@@ -62,6 +63,7 @@ def allocate(size: int, dtype: np.dtype[Any]) -> Array:
 
 def release_memory() -> None:
     """Give back what Arrow has freed, which NumPy could not use otherwise."""
+    forget_threads()  # Arrow holds some for each thread, until that ends.
     pa.default_memory_pool().release_unused()
 
 
