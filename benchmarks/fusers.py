@@ -122,8 +122,10 @@ def _pool(rows: int, members: int, classes: int) -> tuple[Floats, Array]:
 
 
 def _compile(names: Sequence[str]) -> None:
-    for name in names:
-        _seconds(name, *_pool(3_000, 5, 4))
+    """The neighbour search has other kernels for few, many and wide rows."""
+    for shape in [(100, 5, 4), (3_000, 5, 4), (30_000, 5, 4), (3_200, 1, 1_000)]:
+        for name in names:
+            _seconds(name, *_pool(*shape))
 
 
 def shapes(names: Sequence[str]) -> None:
