@@ -1,5 +1,7 @@
 """Sorting points into leaves with boxes around them, so that a search can skip whole leaves."""
 
+from functools import cached_property
+
 import numpy as np
 
 from classifuse.arrays import Floats, Ints
@@ -29,41 +31,57 @@ class LeafIndex:
     ) -> None:
         """Build a k-d tree, unless points that are alike are `in_order` already."""
         n_points, n_columns = points.shape
-        self._centre, self._axes = centre, None
+        self._points, self._centre, self._axes = points, centre, None
         if not in_order and n_points >= _POINTS_FOR_AXES and n_columns > _AXES:
             self._axes = _principal_axes(points[:: n_points // _SAMPLE])
         # Boxes and leaves both cost about the root of the number of points.
-        self._size = size = PANEL * max(2, round(n_points**0.5 / PANEL))
-        width = n_columns if self._axes is None else len(self._axes)
-        outlines = np.empty((n_points, width), np.float32)
-        blocks = row_blocks(n_points, max(1, BLOCK_CELLS // n_columns))
-        map_threads(lambda rows: self._outline(points[rows], outlines[rows]), blocks, n_jobs)
-        self.order = np.arange(n_points) if in_order else _tree_order(outlines, size)
-        self._lows = np.full((-(-n_points // size), width), np.inf, np.float32)
-        self._highs = -self._lows
-        leaves.fit_boxes(outlines, self.order, size, self._lows, self._highs)
+        self._size = PANEL * max(2, round(n_points**0.5 / PANEL))
+        outlines = self._outlines(points, self._axes, n_jobs)
+        self.order = np.arange(n_points) if in_order else _tree_order(outlines, self._size)
+        self._boxes = self._fit_boxes(outlines)
 
-    def locate(self, queries: Floats) -> leaves.Leaves:
-        """The leaves, as the search for these queries needs them."""
-        n_leaves, n_columns = self._lows.shape
-        outlines = np.empty((len(queries), n_columns), np.float32)
-        self._outline(queries, outlines)
+    def locate(self, queries: Floats, *, serve_gaps: bool) -> leaves.Leaves:
+        """The leaves, as the search for these queries needs them.
+
+        A row with gaps has no position along the axes, so those boxes skip nothing for it.
+        With `serve_gaps`, queries that have any get boxes on the columns themselves.
+        """
+        axes, (lows, highs) = self._axes, self._boxes
+        if serve_gaps and axes is not None and np.isnan(queries).any():
+            axes, (lows, highs) = None, self._column_boxes
         located = leaves.Leaves(
             self._size,
-            self._lows,
-            self._highs,
-            outlines,
+            lows,
+            highs,
+            self._outlines(queries, axes, 1),
             homes=np.empty(len(queries), np.intp),
             rows_by_home=np.arange(len(queries)),
-            panel=np.zeros((n_columns + 1, PANEL), np.float32),
-            at_home=np.zeros(n_leaves, np.intp),
+            panel=np.zeros((lows.shape[1] + 1, PANEL), np.float32),
+            at_home=np.zeros(len(lows), np.intp),
         )
         leaves.find_homes(located)
         located.rows_by_home[:] = np.argsort(located.homes)
         return located
 
-    def _outline(self, rows: Floats, outlines: Floats) -> None:
-        leaves.outline_rows(rows, self._centre, self._axes, outlines)
+    @cached_property
+    def _column_boxes(self) -> tuple[Floats, Floats]:
+        return self._fit_boxes(self._outlines(self._points, None, 1))
+
+    def _fit_boxes(self, outlines: Floats) -> tuple[Floats, Floats]:
+        lows = np.full((-(-len(outlines) // self._size), outlines.shape[1]), np.inf, np.float32)
+        highs = -lows
+        leaves.fit_boxes(outlines, self.order, self._size, lows, highs)
+        return lows, highs
+
+    def _outlines(self, values: Floats, axes: Floats | None, n_jobs: int | None) -> Floats:
+        n_rows, n_columns = values.shape
+        outlines = np.empty((n_rows, n_columns if axes is None else len(axes)), np.float32)
+        map_threads(
+            lambda rows: leaves.outline_rows(values[rows], self._centre, axes, outlines[rows]),
+            row_blocks(n_rows, max(1, BLOCK_CELLS // n_columns)),
+            n_jobs,
+        )
+        return outlines
 
 
 def _principal_axes(sample: Floats) -> Floats:

@@ -87,6 +87,9 @@ class NeighbourSearch:
         return _complete(self._scan(queries, k, self._sketches), queries, self._scan)
 
     def _scan(self, queries: Floats, k: int, sketches: SketchIndex | None = None) -> Ints:
+        leaves = None
+        if self._leaves is not None:  # Sketches leave the rows with gaps unanswered.
+            leaves = self._leaves.locate(queries, serve_gaps=sketches is None)
         return search(
             queries,
             *self._problem,
@@ -94,7 +97,7 @@ class NeighbourSearch:
             self._panels if sketches is None else sketches.panels,
             self._order,
             k,
-            None if self._leaves is None else self._leaves.locate(queries),
+            leaves,
             None if sketches is None else sketches.sketch(queries),
         )
 
