@@ -2,7 +2,7 @@
 
 import re
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from typing import Any
 
 import numpy as np
@@ -201,8 +201,7 @@ def _learn_features(
     in_blocks = [column for block in table.blocks for column in block.columns]
     columns = sorted({*roles.free(), *in_blocks} - {*roles.columns.values(), *roles.ignored})
     names = [_feature_name(table, column) for column in columns]
-    if twice := [name for name, count in Counter(names).items() if count > 1]:
-        raise ClassifuseError(f"{table.name} has two columns named {listing(twice)}. Rename one.")
+    _refuse_repeated_names(table, names, dict.fromkeys(names))
     inferred = map_threads(
         lambda c: infer_feature(table, body, c, _feature_name(table, c), c in declared), columns
     )
@@ -235,10 +234,14 @@ def _match_features(roles: Roles, features: Sequence[Feature]) -> list[int]:
             f"{table.name} lacks {listing(absent)}, which the model needs. "
             f"Its columns are {table.titles(range(len(names)))}."
         )
+    _refuse_repeated_names(table, names, wanted)
+    return [int(column) for column in columns]
+
+
+def _refuse_repeated_names(table: Table, names: Sequence[str], wanted: Iterable[str]) -> None:
     counts = Counter(names)
     if twice := [name for name in wanted if counts[name] > 1]:
         raise ClassifuseError(f"{table.name} has two columns named {listing(twice)}. Rename one.")
-    return [int(column) for column in columns]
 
 
 def _read_classes(

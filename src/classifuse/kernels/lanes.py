@@ -62,10 +62,15 @@ def _convert(context: Any, builder: Any, kind: Any, value: Any) -> Any:
     if isinstance(kind, types.Array):
         return context.make_array(kind)(context, builder, value)
     if isinstance(kind, types.Float):
-        single = context.cast(builder, value, kind, types.float32)
-        first = builder.insert_element(FLOATS(ir.Undefined), single, ir.IntType(32)(0))
-        return builder.shuffle_vector(first, first, INTEGERS(None))
+        return in_every_lane(builder, context.cast(builder, value, kind, types.float32))
     return value
+
+
+def in_every_lane(builder: Any, number: Any) -> Any:
+    """For use inside an operation: a vector of one 32-bit number."""
+    empty = ir.VectorType(number.type, LANES)(ir.Undefined)
+    first = builder.insert_element(empty, number, ir.IntType(32)(0))
+    return builder.shuffle_vector(first, first, INTEGERS(None))
 
 
 def _address(builder: Any, matrix: Any, row: Any, column: Any) -> Any:

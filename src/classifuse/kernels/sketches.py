@@ -15,7 +15,15 @@ from numba.core.registry import cpu_target
 from classifuse.arrays import Floats, Ints
 from classifuse.kernels.compile import REORDER, kernel, subkernel
 from classifuse.kernels.distances import load_line
-from classifuse.kernels.lanes import FLOATS, INTEGERS, LANES, lanes, operation, prefetch
+from classifuse.kernels.lanes import (
+    FLOATS,
+    INTEGERS,
+    LANES,
+    in_every_lane,
+    lanes,
+    operation,
+    prefetch,
+)
 
 MOST_COLUMNS = 2**14  # Half of a squared distance then stays below FAR.
 FAR = 2**30
@@ -58,22 +66,17 @@ def sketch_rows(
     return moved
 
 
-def _in_every_lane(builder: Any, word: Any) -> Any:
-    first = builder.insert_element(INTEGERS(ir.Undefined), word, ir.IntType(32)(0))
-    return builder.shuffle_vector(first, first, INTEGERS(None))
-
-
 @operation(lanes)
 def _add_word(builder: Any, words: Any, word: Any) -> Any:
     return builder.bitcast(
-        builder.add(builder.bitcast(words, INTEGERS), _in_every_lane(builder, word)), FLOATS
+        builder.add(builder.bitcast(words, INTEGERS), in_every_lane(builder, word)), FLOATS
     )
 
 
 @operation(lanes)
 def _add_products(builder: Any, sums: Any, unsigned: Any, word: Any) -> Any:
     """Add to each lane the products of its four unsigned bytes with the word's signed ones."""
-    sums, signed = builder.bitcast(sums, INTEGERS), _in_every_lane(builder, word)
+    sums, signed = builder.bitcast(sums, INTEGERS), in_every_lane(builder, word)
     if "+avx512vnni" in cpu_target.target_context.codegen().magic_tuple()[2]:
         signature = ir.FunctionType(INTEGERS, [INTEGERS, _BYTES, _BYTES])
         name = "llvm.x86.avx512.vpdpbusd.512"

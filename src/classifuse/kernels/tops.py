@@ -4,7 +4,6 @@ from typing import Any
 
 import numpy as np
 from llvmlite import ir
-from numba import types
 from numba.core import cgutils
 
 from classifuse.arrays import Floats
@@ -13,9 +12,12 @@ from classifuse.kernels.lanes import (
     FLOATS,
     INTEGERS,
     LANES,
+    count_bits,
     if_less,
     lanes,
     larger,
+    lowest_bit,
+    not_above,
     operation,
     smaller,
     spread,
@@ -53,14 +55,6 @@ def _spread_highest(builder: Any, value: Any) -> Any:
     return value
 
 
-@operation(types.UniTuple(types.int64, 2))
-def _matches(builder: Any, left: Any, right: Any) -> Any:
-    """How many lanes are equal, and the first of them."""
-    bits = builder.bitcast(builder.fcmp_ordered("==", left, right), ir.IntType(LANES))
-    bits = builder.zext(bits, _WORD)
-    return cgutils.pack_array(builder, [builder.ctpop(bits), builder.cttz(bits, ir.IntType(1)(0))])
-
-
 @subkernel()
 def clear_top(row: Floats) -> int:
     """The place of the number that is above all others even in float32, or -1. NaN is skipped."""
@@ -72,8 +66,9 @@ def clear_top(row: Floats) -> int:
         starts = if_less(top, found, np.float32(start), starts)
         top = larger(found, top)
     highest = _spread_highest(top)
-    count, place = _matches(top, highest)
+    holders = not_above(highest, top)
+    count, place = count_bits(holders), lowest_bit(holders)
     if len(row) > LANES:
-        count += _matches(second, highest)[0]
+        count += count_bits(not_above(highest, second))
         place += int(total(if_less(top, highest, 0.0, starts)))
-    return place if count == 1 else -1
+    return int(place) if count == 1 else -1

@@ -113,8 +113,6 @@ def _chance_of_at_most(total: float, ranks: Floats) -> float:
 
 def _ranks(table: ArrayLike) -> Floats:
     """Each data set's ranks, from 1 for the lowest figure. Ties share their ranks."""
-    from scipy.stats import rankdata
-
     figures = as_numbers(table, "table").astype(np.float64)
     if figures.ndim != 2 or figures.shape[1] < 2 or not len(figures):
         raise ClassifuseError(
@@ -122,4 +120,4 @@ def _ranks(table: ArrayLike) -> Floats:
         )
     if np.isnan(figures).any():
         raise ClassifuseError("A figure is undefined. Leave out the data sets that hold one.")
-    return np.asarray(rankdata(figures.round(_DECIMALS), axis=1), dtype=np.float64)
+    return np.array([_shared_ranks(row) for row in figures.round(_DECIMALS)])

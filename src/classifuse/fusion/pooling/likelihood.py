@@ -8,7 +8,7 @@ import numpy as np
 from classifuse.arrays import Bools, Floats
 from classifuse.fusion.pooling.rows import Rows
 from classifuse.kernels import derivatives, pooling
-from classifuse.kernels.lanes import LANES, padded
+from classifuse.kernels.lanes import padded
 from classifuse.parallel import map_threads, row_blocks
 
 _TERMS_IN_CACHE, _TERMS_A_TASK = 2**17, 2**19
@@ -72,7 +72,7 @@ def term_blocks(rows: Rows, design: Design, n_terms: int) -> list[slice]:
 
 
 def _padded_row(numbers: Floats) -> Floats:
-    row = np.zeros((1, len(numbers) + -len(numbers) % LANES), np.float32)
+    row = padded(1, len(numbers))
     row[0, : len(numbers)] = numbers
     return row
 
