@@ -28,6 +28,7 @@ from classifuse.cli.options import (
 from classifuse.cli.paths import check_paths, expand
 from classifuse.cli.showing import COMMAND_LINE, progress_bar, say, show
 from classifuse.errors import ClassifuseError
+from classifuse.io.options import flag, items
 
 if TYPE_CHECKING:
     from classifuse.dataset import Dataset
@@ -84,11 +85,10 @@ def study(
             "--data-dir and --datasets choose the paper's data, so give no tables."
         )
     if not tables and (unused := given(reading)):
-        option = next(iter(unused)).replace("_", "-")
-        raise ClassifuseError(f"--{option} describes your own tables, not the paper's data.")
+        option = flag(next(iter(unused)))
+        raise ClassifuseError(f"{option} describes your own tables, not the paper's data.")
 
     with workers(scheduler, output.jobs) as n_jobs, _kept_folds(checkpoint) as folder:
-        from classifuse.io.options import items
         from classifuse.io.paper_data import load_paper_data
         from classifuse.workflows.study import study
 

@@ -90,6 +90,14 @@ def _range_error(values: Floats, first_row: int) -> ClassifuseError:
     )
 
 
+def fill_missing_members(values: Floats) -> Floats:
+    """Profiles in which each missing member has the mean of the others."""
+    missing = np.isnan(values)
+    if not missing.any():
+        return values
+    return np.where(missing, np.nanmean(values, axis=1, keepdims=True), values)
+
+
 def top_classes(scores: Floats, values: Floats) -> Ints:
     """The index of each row's highest score.
 

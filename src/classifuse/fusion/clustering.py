@@ -11,6 +11,7 @@ import numpy as np
 
 from classifuse.arrays import Array, Floats, Ints
 from classifuse.fusion.base import Training
+from classifuse.fusion.batch import fill_missing_members
 from classifuse.kernels import kmeans
 from classifuse.kernels.distances import TILE, empty_panels
 from classifuse.parallel import map_threads, row_blocks
@@ -150,9 +151,7 @@ class Clustering:
             return group_means(self._flat, rows, np.zeros_like(rows), self.weights[rows], 1)
 
         means = np.array(map_threads(mean, classes, self.n_jobs)).reshape(-1, *self._shape)
-        unseen = np.isnan(means)
-        if unseen.any():  # A member that never saw a class is taken to agree with the others.
-            means = np.where(unseen, np.nanmean(means, axis=1, keepdims=True), means)
+        means = fill_missing_members(means)  # A member may never have seen a class.
         codes = self.codes[[rows[0] for rows in classes]].astype(np.intp)
         return Templates(means, codes, np.array([self.weights[rows].sum() for rows in classes]))
 

@@ -9,7 +9,7 @@ import numpy as np
 from classifuse.arrays import Array, Floats, Ints
 from classifuse.errors import ClassifuseError
 from classifuse.fusion.base import Batch, Training
-from classifuse.fusion.batch import BLOCK_CELLS, cache_blocks, member_votes
+from classifuse.fusion.batch import BLOCK_CELLS, cache_blocks, fill_missing_members, member_votes
 from classifuse.fusion.clustering import Clustering, distinct_keys, hash_rows
 from classifuse.fusion.neighbours import NeighbourFuser, NeighbourSearch
 from classifuse.kernels import neighbour_votes
@@ -96,8 +96,7 @@ class DynamicSelection(NeighbourFuser):
             first, places = distinct_keys(Clustering(training, 0, self.n_jobs).keys)
             points = values.take(first, axis=0)
             if present is not None:
-                points = points.astype(np.float64)
-                points = np.where(np.isnan(points), np.nanmean(points, 1, keepdims=True), points)
+                points = fill_missing_members(points.astype(np.float64))
         else:
             self.feature_scales_ = self._scales(features)
             rng = np.random.default_rng(0)

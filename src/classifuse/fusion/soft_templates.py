@@ -5,7 +5,7 @@ from scipy.linalg import cholesky, solve_triangular
 from scipy.optimize import nnls
 
 from classifuse.arrays import Floats, Ints
-from classifuse.fusion.batch import Batch, Training, cache_blocks
+from classifuse.fusion.batch import Batch, Training, cache_blocks, fill_missing_members
 from classifuse.fusion.rules import reduce_members
 from classifuse.fusion.templates import TemplatesWithK
 from classifuse.kernels.neighbour_votes import kernel_votes, log_shares
@@ -110,9 +110,7 @@ def _error_products(values: Floats, codes: Ints, weights: Floats, unit: float) -
     """The inner products of the members' errors. A missing member errs as the others' mean does."""
     products = np.zeros((values.shape[1], values.shape[1]))
     for rows in cache_blocks(values):
-        errors = values[rows].astype(np.float64) / unit
-        if np.isnan(errors).any():
-            errors = np.where(np.isnan(errors), np.nanmean(errors, axis=1, keepdims=True), errors)
+        errors = fill_missing_members(values[rows].astype(np.float64) / unit)
         errors[np.arange(len(errors)), :, codes[rows]] -= 1
         errors *= np.sqrt(weights[rows, None, None])
         by_member = errors.transpose(1, 0, 2).reshape(len(products), -1)

@@ -44,7 +44,7 @@ def infer_feature(
         numbers = values[~wrong & ~np.isnan(values)]
         n_wrong, n_numbers = np.count_nonzero(wrong), len(np.unique(numbers))
         first = int(wrong.argmax())
-        cell = as_text(cells)[first].as_py()
+        cell = as_text(cells[first : first + 1])[0].as_py()
         slip = (n_wrong == 1 and n_numbers > 4) or (10 * n_wrong < len(numbers) and n_numbers > 10)
         adorned = re.match(ADORNED_NUMBER, cell) and len(cells.unique()) > 20
         if slip or adorned or has_either_mark(cell):

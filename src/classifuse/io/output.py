@@ -4,8 +4,7 @@ import csv
 import gzip
 import io
 import sys
-from collections.abc import Iterable, Iterator, Mapping, Sequence
-from contextlib import contextmanager
+from collections.abc import Iterable, Mapping, Sequence
 from itertools import chain
 from os import PathLike
 from pathlib import Path
@@ -66,10 +65,8 @@ def _suffix(path: str | PathLike[str]) -> str:
     return Path(Path(path).name.lower().removesuffix(".gz")).suffix
 
 
-@contextmanager
-def _opened(path: Path, packed: bool) -> Iterator[Any]:
-    with gzip.open(path, "wb", compresslevel=1) if packed else path.open("wb") as file:
-        yield file
+def _opened(path: Path, packed: bool) -> Any:
+    return gzip.open(path, "wb", compresslevel=1) if packed else path.open("wb")
 
 
 def _write_parquet(blocks: Iterable[Block], path: Path) -> int:

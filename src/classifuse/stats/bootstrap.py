@@ -52,9 +52,10 @@ def bootstrap_interval(
     design = Design(rows, code_groups(groups, len(rows)), confidence, n_resamples, seed)
     if named.area:
         return area_bootstrap(named, influences([named.area], rows)[0], design)
-    return (
-        mean_bootstrap(named, design) if named.needs_scores else count_bootstrap([named], design)[0]
-    )
+    if named.needs_scores:
+        assert named.of_row is not None
+        return mean_bootstrap(named, named.of_row(rows), design)
+    return count_bootstrap([named], design)[0]
 
 
 def read_for(
@@ -117,10 +118,9 @@ def count_bootstrap(metrics: Sequence[Metric], design: Design) -> list[Interval]
     return intervals
 
 
-def mean_bootstrap(metric: Metric, design: Design) -> Interval:
+def mean_bootstrap(metric: Metric, losses: Floats, design: Design) -> Interval:
     """The studentised bootstrap, which follows a loss's long tail; never narrower than t's."""
-    assert metric.of_row is not None
-    prepared = PreparedMean(metric.of_row(design.rows), design.rows, design.units)
+    prepared = PreparedMean(losses, design.rows, design.units)
     estimate, sizes = prepared.estimate, prepared.sizes / prepared.sizes.sum()
     if np.count_nonzero(sizes) < 2:
         return NO_INTERVAL

@@ -8,7 +8,7 @@ from classifuse.arrays import Floats
 from classifuse.metrics.areas import AUC, AVERAGE_PRECISION, influences
 from classifuse.metrics.calibration import Forecasts
 from classifuse.metrics.curves import crossing, trace
-from classifuse.metrics.named import METRICS, NO_ROWS, ONE_SIDED, score
+from classifuse.metrics.named import METRICS, NO_ROWS, ONE_SIDED
 from classifuse.metrics.predictions import in_top_k
 from classifuse.metrics.ranking import Ranking
 from classifuse.metrics.undefined import Undefined, or_undefined
@@ -60,8 +60,11 @@ def add_score_figures(
         figures.values |= {name: Undefined(reason) for name in _LOSSES}
         return
     for name in _LOSSES:
-        interval = mean_bootstrap(METRICS[name], design)
-        figures.add(name, score(name, rows), interval, "studentised bootstrap")
+        metric = METRICS[name]
+        assert metric.of_row is not None
+        losses = metric.of_row(rows)
+        mean = or_undefined(rows.mean(losses), metric.why_undefined)
+        figures.add(name, mean, mean_bootstrap(metric, losses, design), "studentised bootstrap")
     _add_calibration(figures, design)
     if rows.n_classes > 2:
         k = 5 if rows.n_classes >= 10 else 2

@@ -124,8 +124,9 @@ def agree_on_ids(sheets: Sequence[Sheet]) -> None:
     """Choose a form in which all tables' ids can be compared."""
     keyed = {sheet: sheet.table.head[sheet.roles["id"]] for sheet in sheets if "id" in sheet.roles}
     plain = [sheet for sheet, head in keyed.items() if all(map(str.isdecimal, head))]
+    all_integers = all(sheet.roles["id"] in sheet.table.integers for sheet in keyed)
     for sheet, head in keyed.items():
-        if all(each.roles["id"] in each.table.integers for each in keyed):
+        if all_integers:
             sheet.id_form = "integers"
         elif plain and all(re.fullmatch(_FLOAT_ID, cell) for cell in head):
             sheet.id_form = "floats"
